@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tokenyard {
+
+// The bytes of a file. Throws Error if it is unreadable or larger than `limit_bytes`.
+std::string read_file(const std::filesystem::path& path, size_t limit_bytes);
+
+// A file that appears whole at commit() or not at all; until then an older one stays as it was.
+// Pipes and devices cannot be replaced, so they are written directly. Failures throw Error.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;  // `path_` with links followed.
+  std::string temporary_;         // Empty when writing directly, and after commit().
+  std::FILE* file_ = nullptr;
+};
+
+}  // namespace tokenyard

@@ -1,0 +1,1 @@
+tokenyard_library(workload PUBLIC tokenyard_io)

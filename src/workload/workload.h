@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/random.h"
+#include "workload/arrivals.h"
+#include "workload/class_picker.h"
+#include "workload/lengths.h"
+#include "workload/request.h"
+#include "workload/request_class.h"
+#include "workload/shared_prefixes.h"
+#include "workload/trace.h"
+#include "workload/trace_replay.h"
+
+namespace tokenyard {
+
+// A recipe for requests: cheap to copy and vary, and the same requests for the same seed.
+struct Workload {
+  // Lengths come from the trace if there is one. It repeats when more requests are asked for.
+  std::shared_ptr<const Trace> trace;
+  Lengths input_lengths{1024};
+  Lengths output_lengths{128};
+  int64_t num_requests = 1000;
+
+  // Arrivals are generated if there is a rate; else they are the trace's; else all are at 0.
+  std::optional<double> request_rate;
+  double burstiness = 1;                // The gamma shape of the gaps, as in vLLM; 1 is Poisson.
+  std::optional<double> arrival_sigma;  // Log-normal gaps instead.
+  double time_scale = 1;                // Multiplies every arrival time.
+  int64_t max_concurrency = 0;          // Clients hold requests back beyond this. 0: no limit.
+
+  // Each prompt starts with one of `prefix_groups` shared texts, for this share of its tokens.
+  double prefix_hit_rate = 0;
+  int prefix_groups = 1;
+
+  std::vector<RequestClass> classes = std::vector<RequestClass>(1);
+  uint64_t seed = 0;
+
+  // Mean arrivals a second, after time_scale; nothing if all requests arrive at once.
+  std::optional<double> mean_rate() const;
+
+  // Throws Error if a setting is out of range or contradicts another.
+  void check() const;
+
+  // Settings that have no effect, and what is done to the trace, for the user to see.
+  std::vector<std::string> notes() const;
+};
+
+// The requests of a workload in order of arrival, made one at a time in constant memory.
+class RequestStream {
+ public:
+  // Throws Error if the workload contradicts itself.
+  explicit RequestStream(const Workload& workload);
+
+  // Nothing after the last. Throws Error if arrivals run past kLongestTime.
+  std::optional<Request> next();
+
+ private:
+  Request draw_request();
+  Request replay_request();
+
+  Workload workload_;
+  int64_t remaining_;
+  Arrivals arrivals_;
+  ClassPicker classes_;
+  Random input_random_;
+  Random output_random_;
+  std::optional<TraceReplay> replay_;
+  std::optional<SharedPrefixes> prefixes_;
+};
+
+}  // namespace tokenyard

@@ -29,7 +29,8 @@ bool looks_numeric(std::string_view field) {
 
 LineShape shape_of(std::string_view line, char separator, const FoldedNames& wanted) {
   std::vector<std::string_view> fields;
-  CsvSplitter(separator).split(line, fields);
+  CsvSplitter splitter(separator);
+  splitter.split(line, fields);
   LineShape shape{.fields = fields.size()};
   for (const std::string_view field : fields) {
     shape.wanted_names += wanted.contains(fold_name(field));

@@ -138,7 +138,13 @@ class CsvRows : public Rows {
 }  // namespace
 
 std::unique_ptr<Rows> csv_rows(LineReader& lines, const FoldedNames& wanted) {
-  return std::make_unique<CsvRows>(lines, detect_csv_layout(lines.preview(), wanted));
+  const CsvLayout layout = detect_csv_layout(lines.preview(), wanted);
+  auto rows = std::make_unique<CsvRows>(lines, layout);
+  const auto is_wanted = [&](const std::string& name) { return wanted.contains(fold_name(name)); };
+  if (layout.has_header && std::none_of(rows->names.begin(), rows->names.end(), is_wanted)) {
+    rows->notes.push_back(lines.place(rows->line) + ": took this line for a header");
+  }
+  return rows;
 }
 
 }  // namespace tokenyard

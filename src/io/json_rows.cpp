@@ -15,6 +15,13 @@ namespace {
 namespace json = simdjson::ondemand;
 
 constexpr int kMaxDepth = 64;
+constexpr size_t kMaxPathBytes = 1024;
+
+// Python writes NaN and Infinity. They have no type, and are wrong only in a column that is used.
+bool is(json::value& value, json::json_type type) {
+  json::json_type actual{};
+  return value.type().get(actual) == simdjson::SUCCESS && actual == type;
+}
 
 // Each object is a row, and each dotted path a column. Values stay text, so that a time keeps
 // every digit that a double would lose.
@@ -70,7 +77,7 @@ class JsonRows : public Rows {
       path_.resize(parent_length);
       path_ += std::string_view(field.unescaped_key());
       json::value value = field.value();
-      if (value.type() == json::json_type::object) {
+      if (is(value, json::json_type::object)) {
         path_ += '.';
         flatten(value.get_object(), depth + 1);
       } else if (std::string_view* cell = cell_at_path()) {
@@ -85,25 +92,29 @@ class JsonRows : public Rows {
 
   // After the first row only wanted keys become columns, since some logs use keys as data.
   std::string_view* cell_at_path() {
-    if (const auto known = columns_.find(path_); known != columns_.end()) {
+    if (path_.size() > kMaxPathBytes) return nullptr;
+    if (const auto known = by_path_.find(path_); known != by_path_.end()) {
       return &cells[known->second];
     }
-    if (!first_row_ && !wanted_.contains(fold_name(path_))) return nullptr;
-    name_bytes_ += path_.size();
-    if (names.size() == kMaxColumns || name_bytes_ > kMaxLineBytes) {
-      fail(fmt::format("there are more than {} keys, or {} MiB of them", kMaxColumns,
-                       kMaxLineBytes >> 20),
-           "give one record a line");
+    const std::string folded = fold_name(path_);
+    if (!first_row_) {
+      if (!wanted_.contains(folded)) return nullptr;
+      if (const auto alike = by_folded_.find(folded); alike != by_folded_.end()) {
+        return &cells[alike->second];
+      }
     }
-    columns_.emplace(path_, names.size());
+    if (names.size() == kMaxColumns) {
+      fail(fmt::format("there are more than {} keys", kMaxColumns), "give one record a line");
+    }
+    by_path_.emplace(path_, names.size());
+    by_folded_.emplace(folded, names.size());
     names.push_back(path_);
     return &cells.emplace_back();
   }
 
   static std::string_view text_of(json::value value) {
-    const json::json_type type = value.type();
-    if (type == json::json_type::string) return trim(value.get_string().value());
-    if (type == json::json_type::array) {
+    if (is(value, json::json_type::string)) return trim(value.get_string().value());
+    if (is(value, json::json_type::array)) {
       // The raw text runs on to the start of the next value.
       const std::string_view raw = json::array(value.get_array()).raw_json();
       return raw.substr(0, raw.rfind(']') + 1);
@@ -121,8 +132,8 @@ class JsonRows : public Rows {
   json::parser parser_;
   std::string padded_;
   std::string path_;
-  std::unordered_map<std::string, size_t> columns_;
-  size_t name_bytes_ = 0;
+  std::unordered_map<std::string, size_t> by_path_;
+  std::unordered_map<std::string, size_t> by_folded_;
   bool first_row_ = true;
   bool row_waiting_ = false;
 };

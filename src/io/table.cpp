@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/text.h"
@@ -16,6 +17,17 @@ constexpr size_t kLongestNameInHint = 120;
 struct NoRows : Rows {
   bool next() override { return false; }
 };
+
+// The usual case, which is worth a short cut.
+std::optional<int64_t> parse_digits(std::string_view text) {
+  if (text.empty() || text.size() > std::numeric_limits<int64_t>::digits10) return std::nullopt;
+  int64_t value = 0;
+  for (const char c : text) {
+    if (c < '0' || c > '9') return std::nullopt;
+    value = value * 10 + (c - '0');
+  }
+  return value;
+}
 
 // An array counts too, so that it is refused as JSON, with the way to convert it.
 bool starts_json(std::string_view line) {
@@ -85,7 +97,8 @@ double Table::number(Column column) {
 }
 
 int64_t Table::integer(Column column, int64_t low, int64_t high) {
-  const auto value = parse_integer(plain(column, true));
+  std::optional<int64_t> value = parse_digits(text(column));
+  if (!value) value = parse_integer(plain(column, true));
   if (value && *value >= low && *value <= high) return *value;
   throw cell_error(column, fmt::format("is not a whole number from {} to {}", low, high),
                    "correct or remove the row");

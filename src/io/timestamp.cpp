@@ -23,7 +23,9 @@ class Scanner {
 
   char take_one_of(std::string_view choices) {
     for (const char c : choices) {
-      if (take({&c, 1})) return c;
+      if (!rest_.starts_with(c)) continue;
+      rest_.remove_prefix(1);
+      return c;
     }
     return 0;
   }
@@ -71,6 +73,13 @@ std::optional<Nanos> scale(std::string_view units, std::string_view fraction, in
   return value + (digit_at(whole_digits) >= 5);
 }
 
+// The digits after a second's decimal mark, rounded to nanoseconds.
+Nanos nanos_in(std::string_view digits) {
+  Nanos value = 0;
+  for (size_t i = 0; i < 9; ++i) value = value * 10 + (i < digits.size() ? digits[i] - '0' : 0);
+  return value + (digits.size() > 9 && digits[9] >= '5');
+}
+
 // From 1; 0 if there is none.
 int scan_month_name(Scanner& scanner) {
   constexpr std::array<std::string_view, 12> kMonths = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
@@ -104,8 +113,7 @@ Nanos scan_time_of_day(Scanner& scanner) {
   const Nanos time = hours * kHour + kSecond * 60 * scanner.number(2, 2, 59);
   if (!scanner.take(":")) return time;
   const Nanos seconds = scanner.number(2, 2, 60);  // 60 is a leap second.
-  const std::string_view fraction = scanner.take_one_of(".,") ? scanner.digits() : "";
-  return time + seconds * kSecond + *scale("", fraction, 9);
+  return time + seconds * kSecond + (scanner.take_one_of(".,") ? nanos_in(scanner.digits()) : 0);
 }
 
 // How far the zone is ahead of UTC.

@@ -57,8 +57,9 @@ TimeColumn::TimeColumn(Table& table, const ColumnMap& columns, std::vector<std::
 void TimeColumn::choose_unit(const ColumnMap& columns) {
   const std::string_view number = table_.plain_number(column_);
   if (!parse_number(number)) {
-    throw table_.cell_error(column_, "is neither a number nor a date that can be read one way only",
-                            "write times as 2024-05-10T12:30:00.25Z, or as seconds");
+    throw table_.cell_error(
+        column_, "is not a number or an unambiguous date",
+        "write times as 2024-05-10T12:30:00.25Z or as seconds, or remove the row");
   }
   unit_ = columns.time_unit();
   if (unit_) return;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <utility>
 
@@ -18,10 +19,21 @@
 namespace tokenyard {
 namespace {
 
+// Growing by doubling would touch twice the memory, while room that is never used costs nothing.
+size_t generous_row_count(const std::string& path) {
+  constexpr uintmax_t kBytesInShortRow = 16;
+  constexpr uintmax_t kMostRows = 1 << 18;
+  std::error_code unknown;
+  const uintmax_t bytes = std::filesystem::file_size(path, unknown);
+  return unknown ? 0 : std::min(bytes / kBytesInShortRow, kMostRows);
+}
+
 class TraceReader {
  public:
   TraceReader(const std::string& path, std::string_view columns)
-      : columns_(columns), table_(path, columns_.wanted_names()) {}
+      : columns_(columns), table_(path, columns_.wanted_names()) {
+    trace_.requests.reserve(generous_row_count(path));
+  }
 
   Trace read() && {
     bind_new_columns();

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace tokenyard {
+
+struct DownloadOptions {
+  size_t limit_bytes = size_t{64} << 20;
+  std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
+  std::chrono::milliseconds timeout = std::chrono::seconds(60);  // For the whole transfer.
+  std::string bearer_token;  // Never follows a redirect to another host or port.
+};
+
+struct Download {
+  int status = 0;
+  std::string body;
+};
+
+// GETs an http or https URL, following redirects. Honours CURL_CA_BUNDLE, SSL_CERT_FILE and the
+// usual proxy variables. Any HTTP status is a result; no answer within the limits throws Error.
+Download download(const std::string& url, const DownloadOptions& options = {});
+
+}  // namespace tokenyard

@@ -1,0 +1,4 @@
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
+
+tokenyard_library(model PUBLIC tokenyard_io PRIVATE ${PCRE2_LIBRARY})
+tokenyard_embed(tokenyard_model model_preset_files ${PROJECT_SOURCE_DIR}/presets/models/*.json)

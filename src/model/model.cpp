@@ -1,0 +1,114 @@
+#include "model/model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/units.h"
+
+namespace tokenyard {
+namespace {
+
+template <typename Visit>
+void for_each_block(const Model& model, Visit visit) {
+  for (const Layer& layer : model.layers) {
+    for (const Block& block : layer.blocks) visit(block);
+  }
+}
+
+// Calls visit(matrix, copies) for everything that is stored.
+template <typename Visit>
+void for_each_matrix(const Model& model, Visit visit) {
+  visit(model.embedding, 1);
+  if (!model.tied_embeddings) visit(model.head, 1);
+  for_each_block(model, [&](const Block& block) {
+    for (const Matrix& matrix : block.matrices) visit(matrix, 1);
+    if (!block.experts) return;
+    for (const Matrix& matrix : block.experts->matrices) visit(matrix, block.experts->count);
+  });
+}
+
+int64_t all_other_parameters(const Model& model) {
+  int64_t total = model.other_parameters;
+  for_each_block(model, [&](const Block& block) { total += block.other_parameters; });
+  return total;
+}
+
+}  // namespace
+
+double Attention::cache_bytes_per_token(NumberType type, int tp) const {
+  const int64_t values =
+      latent_dim > 0 ? latent_dim + rope_dim : ceil_div(kv_heads, tp) * (key_dim + value_dim);
+  // The indexer's keys have a float32 scale for each 128 values.
+  const int64_t index_bytes = index_heads > 0 ? index_dim + 4 * ceil_div(index_dim, 128) : 0;
+  return values * cache_bytes(type) + index_bytes;
+}
+
+int64_t Model::parameters() const {
+  int64_t total = all_other_parameters(*this);
+  for_each_matrix(*this,
+                  [&](const Matrix& matrix, int copies) { total += matrix.parameters() * copies; });
+  return total;
+}
+
+int64_t Model::active_parameters() const {
+  int64_t idle = 0;
+  for_each_block(*this, [&](const Block& block) {
+    if (!block.experts) return;
+    for (const Matrix& matrix : block.experts->matrices) {
+      idle += matrix.parameters() * (block.experts->count - block.experts->top_k);
+    }
+  });
+  return parameters() - idle;
+}
+
+double Model::weight_bytes() const {
+  double total = 2.0 * all_other_parameters(*this) + extra_bytes;
+  for_each_matrix(*this,
+                  [&](const Matrix& matrix, int copies) { total += matrix.bytes() * copies; });
+  return total;
+}
+
+NumberType Model::weight_type() const {
+  std::map<NumberType, int64_t> totals;
+  for_each_matrix(*this, [&](const Matrix& matrix, int copies) {
+    totals[matrix.format.type] += matrix.parameters() * copies;
+  });
+  const auto fewer = [](const auto& a, const auto& b) { return a.second < b.second; };
+  return std::max_element(totals.begin(), totals.end(), fewer)->first;
+}
+
+int Model::expert_count() const {
+  int most = 0;
+  for_each_block(*this, [&](const Block& block) {
+    if (block.experts) most = std::max(most, block.experts->count);
+  });
+  return most;
+}
+
+double Model::kv_bytes_per_token(NumberType type) const {
+  double total = 0;
+  for_each_block(*this, [&](const Block& block) {
+    if (block.attention) total += block.attention->cache_bytes_per_token(type);
+  });
+  return total;
+}
+
+double Model::windowed_kv_bytes_per_token(NumberType type) const {
+  double total = 0;
+  for_each_block(*this, [&](const Block& block) {
+    if (block.attention && block.attention->window > 0) {
+      total += block.attention->cache_bytes_per_token(type);
+    }
+  });
+  return total;
+}
+
+double Model::state_bytes_per_sequence() const {
+  double total = 0;
+  for_each_block(*this, [&](const Block& block) {
+    if (block.recurrence) total += block.recurrence->state_bytes;
+  });
+  return total;
+}
+
+}  // namespace tokenyard

@@ -12,6 +12,9 @@ endif()
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # False alarms on adding strings: GCC bug 105651.
+endif()
 # Fused multiply-adds would make results differ between processors, and from WebAssembly.
 add_compile_options(-ffp-contract=off)
 

@@ -1,1 +1,3 @@
-tokenyard_library(base)
+find_package(Threads REQUIRED)
+
+tokenyard_library(base PUBLIC Threads::Threads)

@@ -5,6 +5,10 @@
 
 namespace tokenyard {
 
+void Histogram::add_gaps(std::span<const Nanos> times, int64_t weight) {
+  for (size_t i = 1; i < times.size(); ++i) add(times[i] - times[i - 1], weight);
+}
+
 void Histogram::merge(const Histogram& other) {
   counts_.resize(std::max(counts_.size(), other.counts_.size()));
   for (size_t i = 0; i < other.counts_.size(); ++i) counts_[i] += other.counts_[i];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/units.h"
@@ -21,6 +22,9 @@ class Histogram {
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
   }
+
+  // Adds the gap between each pair of neighbouring times. Fast where the gaps change slowly.
+  void add_gaps(std::span<const Nanos> times, int64_t weight);
   void merge(const Histogram& other);
 
   int64_t count() const { return count_; }

@@ -25,6 +25,9 @@ inline Nanos from_millis(double millis) { return std::llround(millis * kMillisec
 constexpr double to_seconds(double nanos) { return nanos / kSecond; }
 constexpr double to_millis(double nanos) { return nanos / kMillisecond; }
 
+// For reports, where a share of nothing is 0.
+constexpr double ratio(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
+
 constexpr int64_t ceil_div(int64_t amount, int64_t unit) { return (amount + unit - 1) / unit; }
 
 }  // namespace tokenyard

@@ -1,0 +1,1 @@
+tokenyard_library(cost PUBLIC tokenyard_model tokenyard_hardware)

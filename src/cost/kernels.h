@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "cost/deployment.h"
+
+namespace tokenyard {
+
+// A kernel is bound by arithmetic or by memory, and overlaps the two imperfectly where they meet.
+inline double roofline(double compute_s, double memory_s) {
+  return std::sqrt(compute_s * compute_s + memory_s * memory_s);
+}
+
+// The data-sheet rate for weights of that format; types that the GPU lacks are widened to 16 bits.
+double peak_flops(const Gpu& gpu, const WeightFormat& format);
+
+// One GPU's part of matrices that an engine multiplies in one kernel, at data-sheet rates.
+struct Gemm {
+  double weight_s = 0;       // To read the weights.
+  double row_compute_s = 0;  // To multiply one row.
+  double row_memory_s = 0;   // To read one row and write its result.
+};
+
+// Engines fuse the matrices that are split and stored alike: Q, K and V; gate and up.
+std::vector<Gemm> fuse(const std::vector<Matrix>& matrices, int tp, const Gpu& gpu);
+
+double gemm_seconds(const Gemm& gemm, double rows, const Coefficients& coefficients);
+
+}  // namespace tokenyard

@@ -1,0 +1,65 @@
+#include "io/settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace tokenyard {
+
+std::vector<std::string> Settings::list(const std::string& name) const {
+  return has(name) ? entries_.at(name).values : std::vector<std::string>();
+}
+
+std::optional<std::string> Settings::text(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  const Entry& entry = entries_.at(name);
+  if (entry.values.size() != 1) {
+    throw Error(fmt::format("{} has {} values", entry.origin, entry.values.size()), "give it one");
+  }
+  return entry.values.front();
+}
+
+std::optional<bool> Settings::boolean(const std::string& name) const {
+  const auto index = choice(name, std::vector<std::string>{"false", "true"});
+  return index ? std::optional(*index == 1) : std::nullopt;
+}
+
+std::optional<double> Settings::number(const std::string& name, double low, double high) const {
+  return parsed(name, [&](const std::string& text) {
+    const auto value = parse_number(trim(text));
+    if (value && *value >= low && *value <= high) return *value;
+    throw Error(quote(text) + (value ? " is out of range" : " is not a number"),
+                fmt::format("give a number from {:g} to {:g}, with no unit", low, high));
+  });
+}
+
+std::optional<int64_t> Settings::integer(const std::string& name, int64_t low, int64_t high) const {
+  return parsed(name, [&](const std::string& text) {
+    const auto value = parse_integer(trim(text));
+    if (value && *value >= low && *value <= high) return *value;
+    throw Error(quote(text) + (value ? " is out of range" : " is not a whole number"),
+                fmt::format("give a whole number from {} to {}", low, high));
+  });
+}
+
+std::optional<size_t> Settings::choice(const std::string& name,
+                                       std::span<const std::string> choices) const {
+  return parsed(name, [&](const std::string& text) {
+    for (size_t i = 0; i < choices.size(); ++i) {
+      if (fold_name(choices[i]) == fold_name(text)) return i;
+    }
+    throw Error("unknown value " + quote(text), suggest(text, choices));
+  });
+}
+
+void Settings::check_names(std::span<const std::string> known) const {
+  for (const auto& [name, entry] : entries_) {
+    if (std::ranges::find(known, name) == known.end()) {
+      throw Error(entry.origin + " is not a known key", suggest(name, known));
+    }
+  }
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace tokenyard {
+
+// Named values as the user wrote them, on the command line or in a TOML file. The getters check
+// and convert them, and throw an Error that says where a bad one came from.
+class Settings {
+ public:
+  struct Entry {
+    std::vector<std::string> values;  // Several for a list or a repeated flag.
+    std::string origin;               // "--tp", or "fleet.toml:3: tp".
+  };
+
+  void set(const std::string& name, Entry entry) { entries_[name] = std::move(entry); }
+  void erase(const std::string& name) { entries_.erase(name); }
+  bool has(const std::string& name) const { return entries_.contains(name); }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+
+  std::vector<std::string> list(const std::string& name) const;
+  std::optional<std::string> text(const std::string& name) const;
+  std::optional<bool> boolean(const std::string& name) const;
+  std::optional<double> number(const std::string& name, double low, double high) const;
+  std::optional<int64_t> integer(const std::string& name, int64_t low, int64_t high) const;
+
+  // The position of the value among `choices`.
+  std::optional<size_t> choice(const std::string& name, std::span<const std::string> choices) const;
+
+  // `convert` of the value; an Error that it throws gains the origin.
+  template <typename Convert>
+  auto parsed(const std::string& name, Convert convert) const {
+    const auto value = text(name);
+    try {
+      return value ? std::optional(convert(*value)) : std::nullopt;
+    } catch (const Error& error) {
+      throw error.at(origin(name));
+    }
+  }
+
+  const std::string& origin(const std::string& name) const { return entries_.at(name).origin; }
+
+  // Throws if a name is not among `known`.
+  void check_names(std::span<const std::string> known) const;
+
+ private:
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace tokenyard

@@ -1,0 +1,60 @@
+/* Ways of picking a replica that several built-in policies share. */
+#pragma once
+
+#include <tokenyard/policy.h>
+
+#define NO_REPLICA UINT32_MAX
+#define UNUSABLE 1e300
+
+/* This router's requests on a replica, allowing for its speed. */
+static inline double load_of(const ty_replica* replica) {
+  return (replica->in_flight + 1) / replica->speed;
+}
+
+/* The first replica that can serve the request, looking from `start` and wrapping round. */
+static inline uint32_t next_usable(const ty_view* view, const ty_request* request, uint32_t start) {
+  const uint32_t count = view->replicas.count;
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint32_t index = (start + i) % count;
+    if (ty_can_serve(ty_replica_at(view, index), request)) return index;
+  }
+  return NO_REPLICA;
+}
+
+/* A usable replica other than `except`, each as likely as the others. */
+static inline uint32_t random_usable(const ty_view* view, const ty_request* request,
+                                     uint32_t except, uint64_t* seed) {
+  const uint32_t count = view->replicas.count;
+  for (int attempt = 0; attempt < 16 && count > 0; ++attempt) {
+    const uint32_t index = ty_random(seed, count);
+    if (index != except && ty_can_serve(ty_replica_at(view, index), request)) return index;
+  }
+  /* Few are usable, so guessing is slow. */
+  uint32_t chosen = NO_REPLICA;
+  for (uint32_t index = 0, seen = 0; index < count; ++index) {
+    if (index == except || !ty_can_serve(ty_replica_at(view, index), request)) continue;
+    if (ty_random(seed, ++seen) == 0) chosen = index;
+  }
+  return chosen;
+}
+
+typedef double (*score_function)(const ty_view* view, const ty_request* request, uint32_t replica);
+
+/* The usable replica with the lowest score below UNUSABLE. The scan starts at a random place, so
+ * that routers which see the same ties do not all pick the same replica. */
+static inline uint32_t lowest_score(const ty_view* view, const ty_request* request,
+                                    score_function score) {
+  const uint32_t count = view->replicas.count;
+  uint64_t seed = view->random;
+  uint32_t index = ty_random(&seed, count);
+  uint32_t best = NO_REPLICA;
+  double lowest = UNUSABLE;
+  for (uint32_t i = 0; i < count; ++i, index = index + 1 == count ? 0 : index + 1) {
+    const double value = score(view, request, index);
+    if (value < lowest && ty_can_serve(ty_replica_at(view, index), request)) {
+      lowest = value;
+      best = index;
+    }
+  }
+  return best;
+}

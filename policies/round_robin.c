@@ -1,0 +1,14 @@
+#include "common.h"
+
+TY_POLICY(.name = "round-robin", .summary = "each replica in turn",
+          .flags = TY_IGNORES_METRICS | TY_IGNORES_PREFIXES, .state_bytes = sizeof(uint32_t));
+
+void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
+  uint32_t* turn = state;
+  /* Routers start apart, or they would move in step. */
+  const uint32_t shift = view->router_index * view->replicas.count / view->router_count;
+  const uint32_t replica = next_usable(view, ty_request_at(view, 0), *turn + shift);
+  if (replica == NO_REPLICA) return;
+  *turn = replica + 1 + view->replicas.count - shift;
+  ty_dispatch(view, 0, replica, decision);
+}

@@ -1,0 +1,1 @@
+tokenyard_library(metrics PUBLIC tokenyard_workload)

@@ -1,0 +1,1 @@
+tokenyard_library(sim PUBLIC tokenyard_cost tokenyard_policy)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "base/units.h"
+
+namespace tokenyard {
+
+// The next wake time of each of a fixed set of actors, as a tournament tree. Of actors that are due
+// together, the lowest number goes first.
+class Agenda {
+ public:
+  struct Entry {
+    Nanos time_ns = kNever;
+    int actor = 0;
+  };
+
+  explicit Agenda(int actors) : leaves_(std::bit_ceil<size_t>(actors)), tree_(2 * leaves_) {}
+
+  const Entry& next() const { return tree_[1]; }
+
+  void set(int actor, Nanos time_ns) {
+    size_t node = leaves_ + actor;
+    if (tree_[node].time_ns == time_ns) return;
+    tree_[node] = {time_ns, actor};
+    for (; node > 1; node /= 2) {
+      const size_t left = node & ~size_t{1};
+      tree_[node / 2] = tree_[left + (tree_[left + 1].time_ns < tree_[left].time_ns)];
+    }
+  }
+
+ private:
+  size_t leaves_;
+  std::vector<Entry> tree_;
+};
+
+}  // namespace tokenyard

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cost/batch.h"
+#include "cost/memory.h"
+#include "metrics/summary.h"
+#include "sim/sequence.h"
+
+namespace tokenyard {
+
+// Sequences that decode together, one token each in every step. Since they all advance alike, the
+// group keeps sums and a heap of the steps at which a member ends or outgrows the span, and a step
+// touches no member.
+class DecodeGroup {
+ public:
+  // `grows` is false where a sequence gets all its pages at admission.
+  DecodeGroup(const KvPool& pool, bool grows, int classes);
+
+  bool empty() const { return members_.empty(); }
+  const Batch& batch() const { return batch_; }  // Of the coming step.
+
+  // Pages that the coming step needs, and that the `count` steps after it do.
+  int64_t pages_needed() const { return growth_[step_ & mask_]; }
+  int64_t later_pages_needed(int64_t count) const;
+
+  // Steps after the coming one that `free_pages` surely cover and that have the same members.
+  int64_t steady_steps(int64_t free_pages) const;
+
+  void add(Sequence& sequence);
+  void remove(Sequence& sequence);
+  Sequence* last_in_line() const;
+
+  // Completes steps that ended at these times, and records the gaps between tokens.
+  void advance(std::span<const Nanos> ends_ns, Collector& collector);
+
+  // Removes a member that has its whole output. Call until null after advance().
+  Sequence* pop_finished();
+
+ private:
+  struct Member {
+    int64_t event_step;
+    int64_t serial;
+    Sequence* sequence;
+
+    bool operator>(const Member& other) const {
+      return std::tie(event_step, serial) > std::tie(other.event_step, other.serial);
+    }
+  };
+
+  void enter(Sequence& sequence);
+  void leave(Sequence& sequence);
+  void count(const Sequence& sequence, int sign);
+
+  const KvPool& pool_;
+  bool grows_;
+  int64_t mask_;
+  int64_t step_ = 0;
+  Nanos step_end_ns_ = 0;
+  Batch batch_;
+  std::vector<Member> members_;  // A heap, the next event first.
+
+  // Pages taken at each step, which repeats every block_size steps, and their sum.
+  std::vector<int32_t> growth_;
+  int64_t cycle_growth_ = 0;
+
+  // Members by class, but for newcomers, whose last token did not come from this group.
+  std::vector<int32_t> regulars_;
+  std::vector<Sequence*> newcomers_;
+};
+
+}  // namespace tokenyard

@@ -1,0 +1,161 @@
+#include "sim/replica.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tokenyard {
+namespace {
+
+// Steps priced ahead are wasted when a request arrives, so runs follow the length of recent ones
+// between these bounds. Results do not depend on them.
+constexpr int64_t kShortestRun = 16;
+constexpr int64_t kLongestRun = 512;
+
+}  // namespace
+
+Replica::Replica(Context& context, int index)
+    : context_(context),
+      index_(index),
+      batches_(context.layout.dp),
+      flights_(context.layout.pp),
+      stage_free_ns_(context.layout.pp) {
+  ranks_.reserve(context.layout.dp);
+  for (int i = 0; i < context.layout.dp; ++i) ranks_.emplace_back(context);
+}
+
+void Replica::submit(Sequence& sequence, Nanos now) {
+  sequence.serial = submitted_++;
+  sequence.ready_ns = now + context_.cost.ingress_ns(sequence.record.input_tokens);
+  if (inbox_) {
+    sequence.ready_ns = std::max(sequence.ready_ns, inbox_tail_->ready_ns);
+    inbox_tail_->next = &sequence;
+  } else {
+    inbox_ = &sequence;
+    cut_run(sequence.ready_ns);
+  }
+  inbox_tail_ = &sequence;
+}
+
+void Replica::cut_run(Nanos ready_ns) {
+  std::vector<Nanos>& ends = flights_.front().ends_ns;
+  if (ends.size() <= 1 || ends.back() <= ready_ns) return;
+  ends.erase(std::ranges::lower_bound(ends, ready_ns) + 1, ends.end());
+  stage_free_ns_.front() = ends.back();
+}
+
+Nanos Replica::next_wake_ns() const {
+  Nanos wake = kNever;
+  bool lane_free = false;
+  for (const Flight& flight : flights_) {
+    lane_free |= flight.ends_ns.empty();
+    if (!flight.ends_ns.empty()) wake = std::min(wake, flight.ends_ns.back());
+  }
+  if (!lane_free) return wake;
+  if (stage_free_ns_.front() > woke_ns_) return std::min(wake, stage_free_ns_.front());
+  return inbox_ ? std::min(wake, inbox_->ready_ns) : wake;
+}
+
+void Replica::wake(Nanos now) {
+  woke_ns_ = now;
+  const int lanes = context_.layout.pp;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const std::vector<Nanos>& ends = flights_[lane].ends_ns;
+    if (!ends.empty() && ends.back() == now) land(lane);
+  }
+  if (stage_free_ns_.front() > now) return;
+  for (int i = 0, lane = next_lane_; i < lanes; ++i) {
+    const int following = lane + 1 == lanes ? 0 : lane + 1;
+    if (flights_[lane].ends_ns.empty() && launch(lane, now)) {
+      next_lane_ = following;
+      return;
+    }
+    lane = following;
+  }
+}
+
+// Ranks are chosen as vLLM's own balancer does.
+void Replica::accept_arrivals(Nanos now) {
+  const auto load = [](const Scheduler& rank) { return 4 * rank.waiting() + rank.running(); };
+  for (; inbox_ && inbox_->ready_ns <= now; inbox_ = inbox_->next) {
+    std::ranges::min_element(ranks_, {}, load)->enqueue(*inbox_);
+  }
+}
+
+bool Replica::launch(int lane, Nanos now) {
+  accept_arrivals(now);
+  Flight& flight = flights_[lane];
+  flight.decodes = flight.prefill_tokens = 0;
+  for (size_t rank = 0; rank < ranks_.size(); ++rank) {
+    batches_[rank] = ranks_[rank].start_step(lane, now);
+    flight.decodes += batches_[rank].decodes;
+    flight.prefill_tokens += batches_[rank].prefill_tokens;
+  }
+  if (flight.decodes + flight.prefill_tokens == 0) return false;
+
+  flight.start_ns = now;
+  flight.cost = context_.cost.step(batches_);
+  Nanos time = now;
+  for (int stage = 0; stage < context_.layout.pp; ++stage) {
+    Nanos& free_ns = stage_free_ns_[stage];
+    free_ns = std::max(time, free_ns) + context_.cost.stage_ns(flight.cost, stage);
+    time = free_ns + context_.cost.hop_ns(flight.cost, stage);
+  }
+  flight.ends_ns.push_back(time);
+  if (context_.layout.pp == 1 && flight.prefill_tokens == 0) extend(flight);
+  return true;
+}
+
+void Replica::extend(Flight& flight) {
+  std::vector<Nanos>& ends = flight.ends_ns;
+  int64_t steps = run_limit_;
+  if (inbox_)
+    steps = std::min(steps, (inbox_->ready_ns - flight.start_ns) / flight.cost.duration_ns);
+  for (const Scheduler& rank : ranks_) steps = std::min(steps, rank.steady_steps());
+  if (steps == 0) return;
+
+  ends.resize(1 + steps);
+  context_.cost.later_steps(batches_, std::span(ends).subspan(1));
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  stage_free_ns_.front() = ends.back();
+  if (inbox_) cut_run(inbox_->ready_ns);
+}
+
+void Replica::land(int lane) {
+  Flight& flight = flights_[lane];
+  const int64_t steps = std::ssize(flight.ends_ns);
+  const Nanos now = flight.ends_ns.back();
+  if (context_.hooks.on_steps) {
+    context_.hooks.on_steps({index_, lane, flight.start_ns, now, steps, flight.decodes,
+                             flight.prefill_tokens, metrics(now - 1)});
+  }
+  for (Scheduler& rank : ranks_) rank.finish_steps(lane, flight.ends_ns);
+
+  EngineTotals& totals = context_.totals;
+  totals.steps += steps;
+  totals.decode_tokens += steps * flight.decodes;
+  totals.prefill_tokens += flight.prefill_tokens;
+  totals.gpu_time.add(flight.cost.parts, steps);
+  if (steps > 1) {
+    // Later steps differ from the first only by their longer contexts.
+    totals.gpu_time.attention +=
+        to_seconds(now - flight.start_ns - steps * flight.cost.duration_ns);
+    run_limit_ = std::clamp(run_limit_ / 2 + steps, kShortestRun, kLongestRun);
+  }
+  flight.ends_ns.clear();
+}
+
+EngineMetrics Replica::metrics(Nanos now) const {
+  const std::vector<Nanos>& ends = flights_.front().ends_ns;
+  const int64_t steady_started = std::ranges::upper_bound(ends, now) - ends.begin();
+  EngineMetrics metrics;
+  int64_t used_pages = 0;
+  for (const Scheduler& rank : ranks_) {
+    metrics.waiting += rank.waiting();
+    metrics.running += rank.running();
+    used_pages += rank.used_pages(steady_started);
+  }
+  metrics.kv_usage = static_cast<double>(used_pages) / (context_.pool.pages * std::ssize(ranks_));
+  return metrics;
+}
+
+}  // namespace tokenyard

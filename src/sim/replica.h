@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "policy/router.h"
+#include "sim/context.h"
+#include "sim/scheduler.h"
+
+namespace tokenyard {
+
+// One engine: data-parallel ranks that step together through a pipeline.
+//
+// While a batch only decodes, its coming steps are known. The replica prices them in one go and
+// sleeps through them, and an arriving request cuts that run short at the next step's end.
+class Replica {
+ public:
+  Replica(Context& context, int index);
+
+  void submit(Sequence& sequence, Nanos now);
+
+  // Reports first tokens and finished sequences in the Context.
+  void wake(Nanos now);
+  Nanos next_wake_ns() const;
+
+  // What a scrape at `now` reads, which must be before the next wake.
+  EngineMetrics metrics(Nanos now) const;
+
+ private:
+  // A micro-batch in the pipeline.
+  struct Flight {
+    std::vector<Nanos> ends_ns;  // Of its step and the steady ones after; empty if none is flying.
+    Nanos start_ns = 0;
+    StepCost cost;
+    int decodes = 0;
+    int prefill_tokens = 0;
+  };
+
+  void accept_arrivals(Nanos now);
+  bool launch(int lane, Nanos now);
+  void extend(Flight& flight);
+  void cut_run(Nanos ready_ns);
+  void land(int lane);
+
+  Context& context_;
+  int index_;
+  std::vector<Scheduler> ranks_;
+  std::vector<Batch> batches_;   // Of the last launch, by rank.
+  std::vector<Flight> flights_;  // By lane.
+  std::vector<Nanos> stage_free_ns_;
+  Nanos woke_ns_ = 0;
+  int next_lane_ = 0;
+  int64_t run_limit_ = 16;
+
+  // Requests on their way to the scheduler, in order.
+  Sequence* inbox_ = nullptr;
+  Sequence* inbox_tail_ = nullptr;
+  int64_t submitted_ = 0;
+};
+
+}  // namespace tokenyard

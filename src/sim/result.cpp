@@ -1,0 +1,27 @@
+#include "sim/result.h"
+
+#include <algorithm>
+
+namespace tokenyard {
+
+double SimResult::cost_per_million_output_tokens() const {
+  return ratio(cost * 1e6, summary.totals.output_tokens);
+}
+
+double SimResult::cost_per_million_tokens() const {
+  return ratio(cost * 1e6, summary.totals.input_tokens + summary.totals.output_tokens);
+}
+
+std::array<std::pair<std::string_view, double>, 7> SimResult::gpu_time_shares() const {
+  const GpuTime& time = engines.gpu_time;
+  const auto share = [&](double seconds) { return std::max(ratio(seconds, stage_seconds), 0.0); };
+  return {{{"attention", share(time.attention)},
+           {"dense", share(time.dense)},
+           {"experts", share(time.experts)},
+           {"communication", share(time.communication)},
+           {"stragglers", share(time.stragglers)},
+           {"overhead", share(time.overhead)},
+           {"idle", std::max(1 - share(time.total()), 0.0)}}};
+}
+
+}  // namespace tokenyard

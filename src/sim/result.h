@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cost/cost_model.h"
+#include "metrics/summary.h"
+#include "sim/fleet.h"
+#include "workload/workload.h"
+
+namespace tokenyard {
+
+// Summed over replicas.
+struct EngineTotals {
+  int64_t steps = 0;
+  int64_t prefill_tokens = 0;  // With those recomputed, without those found in the cache.
+  int64_t decode_tokens = 0;
+  GpuTime gpu_time;  // Summed over pipeline stages too.
+};
+
+struct SimResult {
+  Summary summary;
+  std::vector<Summary> classes;  // In the workload's order.
+  EngineTotals engines;
+  std::vector<int64_t> replica_requests;
+  double gpu_hours = 0;
+  double cost = 0;
+
+  // The time of all pipeline stages, of which `engines.gpu_time` was used.
+  double stage_seconds = 0;
+
+  double cost_per_million_output_tokens() const;
+  double cost_per_million_tokens() const;  // Input and output alike.
+
+  // The parts of GpuTime and idleness, by name; they add up to 1.
+  std::array<std::pair<std::string_view, double>, 7> gpu_time_shares() const;
+};
+
+// The arguments of simulate(), and what it gave.
+struct Run {
+  Fleet fleet;
+  Workload workload;
+  SimResult result;
+
+  double tokens_per_s_per_gpu() const { return result.summary.output_throughput() / fleet.gpus(); }
+  double tokens_per_s_per_user() const { return ratio(1000, result.summary.tpot.mean_ms); }
+};
+
+}  // namespace tokenyard

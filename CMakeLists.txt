@@ -8,7 +8,7 @@ include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
-foreach(folder base io)
+foreach(folder base io model hardware workload metrics cost policy sim plan report cli)
   add_subdirectory(src/${folder})
 endforeach()
 

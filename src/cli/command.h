@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/settings.h"
+
+namespace tokenyard {
+
+struct Flag {
+  enum class Kind {
+    kValue,   // The last one given counts.
+    kList,    // May be repeated, or followed by several values.
+    kSwitch,  // Reads as "true", or as "false" with "--no-" before its name.
+  };
+
+  std::string name;  // Without dashes; also its key in Settings and in a --config file.
+  std::string placeholder;
+  std::string help;
+  Kind kind = Kind::kValue;
+  std::vector<std::string> aliases;
+  bool may_be_path = false;  // In a --config file, a path is relative to that file.
+};
+
+struct FlagGroup {
+  std::string title;
+  std::vector<Flag> flags;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<FlagGroup> groups;
+  void (*run)(const Settings&) = nullptr;
+  std::string positional;  // The flag whose value may also stand alone.
+
+  std::vector<Flag> flags() const {
+    std::vector<Flag> all;
+    for (const FlagGroup& group : groups)
+      all.insert(all.end(), group.flags.begin(), group.flags.end());
+    return all;
+  }
+};
+
+Command plan_command();
+Command simulate_command();
+Command inspect_command();
+Command list_command();
+
+}  // namespace tokenyard

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace tokenyard {
+
+// A command's own flags, followed by those that every command has.
+FlagGroup command_flags(std::vector<Flag> own = {});
+
+inline bool wants_json(const Settings& settings) {
+  return settings.boolean("json").value_or(false);
+}
+
+// The command line that gives these groups' settings.
+std::vector<std::string> to_arguments(const Settings& settings,
+                                      const std::vector<FlagGroup>& groups);
+
+}  // namespace tokenyard

@@ -1,0 +1,231 @@
+#include "cli/fleet_flags.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/text.h"
+#include "cli/common_flags.h"
+#include "cli/console.h"
+#include "model/load.h"
+
+namespace tokenyard {
+namespace {
+
+using enum Flag::Kind;
+
+constexpr int kMaxParallel = 1024;
+constexpr int kMaxBatch = 1 << 20;
+
+// The values of a list flag, each of which may itself be a list with commas.
+std::vector<std::string> split_list(const Settings& settings, const std::string& name) {
+  std::vector<std::string> items;
+  for (const std::string& value : settings.list(name)) {
+    for (const std::string_view item : split(value, ',')) items.emplace_back(item);
+  }
+  return items;
+}
+
+// "2.5" prices every GPU, and "h100=2.5" one.
+void apply_price(const std::string& item, const std::string& origin, std::vector<Gpu>& gpus) {
+  const size_t equals = item.rfind('=');
+  const auto price = parse_number(equals == std::string::npos ? item : item.substr(equals + 1));
+  if (!price || *price <= 0 || *price > 1e6) {
+    throw Error(fmt::format("{}: {} is not a price", origin, quote(item)),
+                "give dollars for a GPU-hour: 2.5, or h100=2.5");
+  }
+  const std::string name = equals == std::string::npos ? "" : item.substr(0, equals);
+  bool used = false;
+  for (Gpu& gpu : gpus) {
+    if (!name.empty() && name != gpu.id && fold_name(name) != fold_name(gpu.name)) continue;
+    gpu.price_per_hour = *price;
+    used = true;
+  }
+  if (!used)
+    throw Error(fmt::format("{}: {} is not in use", origin, quote(name)), "name it in --gpu too");
+}
+
+EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu& gpu) {
+  const auto kind = static_cast<EngineKind>(settings.choice("engine", engine_names()).value_or(0));
+  EngineConfig engine = default_engine(kind, model, gpu);
+  const auto seqs = settings.integer("max-num-seqs", 1, kMaxBatch);
+  const auto tokens = settings.integer("max-num-batched-tokens", 1, kMaxBatch);
+  if (seqs && tokens && *seqs > *tokens) {
+    throw Error(
+        fmt::format("--max-num-seqs {} is more than --max-num-batched-tokens {}", *seqs, *tokens),
+        "each running sequence takes a token of every step's budget");
+  }
+  engine.max_num_batched_tokens =
+      tokens.value_or(std::max<int64_t>(engine.max_num_batched_tokens, seqs.value_or(0)));
+  engine.max_num_seqs = seqs.value_or(std::min(engine.max_num_seqs, engine.max_num_batched_tokens));
+  engine.max_model_len =
+      settings.integer("max-model-len", 1, kMaxRequestTokens).value_or(model.max_length);
+  engine.block_size = settings.integer("block-size", 1, 1024).value_or(engine.block_size);
+  if (!std::has_single_bit<unsigned>(engine.block_size)) {
+    throw Error(fmt::format("{}: {} is not a power of two", settings.origin("block-size"),
+                            engine.block_size),
+                "engines use 16, 32, 64 or 128");
+  }
+  engine.gpu_memory_utilization =
+      settings.number("gpu-memory-utilization", 0.01, 1).value_or(engine.gpu_memory_utilization);
+  engine.num_gpu_blocks = settings.integer("num-gpu-blocks-override", 1, INT32_MAX);
+  engine.kv_cache_type = read_kv_cache_type(settings, model);
+  engine.prefix_caching = settings.boolean("enable-prefix-caching").value_or(true);
+  engine.priority_scheduling =
+      settings.choice("scheduling-policy", std::vector<std::string>{"fcfs", "priority"}) == 1;
+  return engine;
+}
+
+}  // namespace
+
+FlagGroup model_flags() {
+  return {
+      "Model and GPU",
+      {{"model",
+        "MODEL",
+        "A preset, Hugging Face id, folder, config.json or GGUF file",
+        kValue,
+        {},
+        true},
+       {"quantization", "TYPE", "bf16, fp8, nvfp4, mxfp4, int8 or int4 [the checkpoint's]"},
+       {"kv-cache-dtype", "TYPE", "auto, bf16 or fp8 [auto: the checkpoint's]"},
+       {"gpu", "GPU", "A preset or a TOML file; plan and inspect take several", kList, {}, true},
+       {"gpu-price", "USD", "For a GPU-hour: 2.5, or h100=2.5 [the preset's]", kList}}};
+}
+
+FlagGroup engine_flags() {
+  return {"Engine (plan and inspect search what is not given)",
+          {{"engine", "NAME", "vllm, sglang or trtllm [vllm]"},
+           {"tp", "N", "GPUs that split each matrix [1]", kValue, {"tensor-parallel-size"}},
+           {"pp", "N", "Pipeline stages [1]", kValue, {"pipeline-parallel-size"}},
+           {"dp",
+            "N",
+            "Ranks with their own requests that share the experts [1]",
+            kValue,
+            {"data-parallel-size"}},
+           {"ep",
+            "N",
+            "Groups that the experts are dealt out to [tp × dp with --dp, else 1]",
+            kValue,
+            {"expert-parallel-size"}},
+           {"enable-expert-parallel", "", "The same as --ep with tp × dp", kSwitch},
+           {"max-num-seqs", "N", "Running sequences on a rank [the engine's]"},
+           {"max-num-batched-tokens",
+            "N",
+            "Tokens in a step, and so in a prefill chunk [the engine's]",
+            kValue,
+            {"chunk-size", "chunked-prefill-size"}},
+           {"max-model-len", "N", "Longer requests fail [the model's]"},
+           {"gpu-memory-utilization", "X", "The share of GPU memory to use [0.9]"},
+           {"block-size", "N", "Tokens in a KV block [16]"},
+           {"num-gpu-blocks-override", "N", "KV blocks on a rank [what memory allows]"},
+           {"enable-prefix-caching", "", "On by default; --no-enable-prefix-caching turns it off",
+            kSwitch},
+           {"scheduling-policy", "NAME",
+            "fcfs, or priority to honour the router's priorities [fcfs]"}}};
+}
+
+FlagGroup routing_flags() {
+  return {"Routing",
+          {{"replicas", "N", "Copies of the deployment [1; plan searches]"},
+           {"policy", "NAME",
+            "See `tokenyard list`; simulate compares several, or all [least-loaded]", kList},
+           {"routers", "N", "Routers that each see a share of the traffic [1]"},
+           {"scrape-interval", "SECONDS", "Between a router's readings of engine metrics [1]"},
+           {"max-held", "N", "Requests that a router holds before it refuses more [100000]"},
+           {"max-hold", "SECONDS", "How long a router holds a request before it fails [3600]"}}};
+}
+
+std::shared_ptr<const Model> read_model(const Settings& settings) {
+  const auto source = settings.text("model");
+  if (!source)
+    throw Error("no model is given", "try --model llama-3.1-70b, or see `tokenyard list`");
+  auto model = std::make_shared<const Model>(
+      load_model(*source, settings.parsed("quantization", parse_quantization)));
+  notes(model->notes);
+  if (settings.integer("max-model-len", 1, kMaxRequestTokens) > model->max_length) {
+    note(fmt::format("--max-model-len is above the model's own limit of {}", model->max_length));
+  }
+  return model;
+}
+
+std::vector<Gpu> read_gpus(const Settings& settings) {
+  std::vector<Gpu> gpus;
+  for (const std::string& item : split_list(settings, "gpu")) {
+    for (const std::string& source : item == "all" ? gpu_preset_names() : std::vector{item}) {
+      const Gpu gpu = load_gpu(source);
+      if (std::ranges::count(gpus, gpu.id, &Gpu::id) == 0) gpus.push_back(gpu);
+    }
+  }
+  for (const std::string& item : split_list(settings, "gpu-price")) {
+    apply_price(item, settings.origin("gpu-price"), gpus);
+  }
+  return gpus;
+}
+
+std::vector<Policy> read_policies(const Settings& settings) {
+  std::vector<Policy> policies;
+  for (const std::string& item : split_list(settings, "policy")) {
+    for (const Policy& policy :
+         item == "all" ? built_in_policies() : std::vector{parse_policy(item)}) {
+      if (std::ranges::count(policies, policy.describe(), &Policy::describe) == 0)
+        policies.push_back(policy);
+    }
+  }
+  if (policies.empty()) policies.push_back(default_policy());
+  return policies;
+}
+
+NumberType read_kv_cache_type(const Settings& settings, const Model& model) {
+  return settings.parsed("kv-cache-dtype", parse_kv_cache_type).value_or(model.kv_cache_type);
+}
+
+LayoutFilter read_layout_filter(const Settings& settings) {
+  const auto size = [&](const char* name) {
+    return std::optional<int>(settings.integer(name, 1, kMaxParallel));
+  };
+  return {size("tp"), size("pp"), size("dp"), size("ep"),
+          settings.boolean("enable-expert-parallel")};
+}
+
+Fleet read_fleet(const Settings& settings, std::shared_ptr<const Model> model, const Gpu& gpu) {
+  const auto seconds = [&](const char* name, Nanos fallback_ns) {
+    return from_seconds(settings.number(name, 0.001, 1e7).value_or(to_seconds(fallback_ns)));
+  };
+  Fleet fleet;
+  fleet.deployment.engine = read_engine(settings, *model, gpu);
+  fleet.deployment.layout = read_layout_filter(settings).simplest(*model);
+  fleet.deployment.model = std::move(model);
+  fleet.deployment.gpu = gpu;
+  fleet.replicas = settings.integer("replicas", 1, Fleet::kMaxGpus).value_or(1);
+  fleet.routers = settings.integer("routers", 1, 1024).value_or(1);
+  fleet.scrape_interval_ns = seconds("scrape-interval", fleet.scrape_interval_ns);
+  fleet.router.policy = read_policies(settings).front();
+  fleet.router.max_held =
+      settings.integer("max-held", 1, 10'000'000).value_or(fleet.router.max_held);
+  fleet.router.max_hold_ns = seconds("max-hold", fleet.router.max_hold_ns);
+  return fleet;
+}
+
+std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given) {
+  const Deployment& deployment = fleet.deployment;
+  Settings settings = given;
+  const auto set = [&](const char* name, const auto& value) {
+    settings.set(name, {{fmt::to_string(value)}});
+  };
+  set("gpu", deployment.gpu.id);
+  if (given.has("gpu-price")) set("gpu-price", deployment.gpu.price_per_hour);
+  set("tp", deployment.layout.tp);
+  if (deployment.layout.pp > 1) set("pp", deployment.layout.pp);
+  if (deployment.layout.dp > 1) set("dp", deployment.layout.dp);
+  if (deployment.layout.dp > 1 || deployment.layout.ep > 1) set("ep", deployment.layout.ep);
+  settings.erase("enable-expert-parallel");
+  set("max-num-seqs", deployment.engine.max_num_seqs);
+  set("max-num-batched-tokens", deployment.engine.max_num_batched_tokens);
+  set("replicas", fleet.replicas);
+  set("policy", fleet.router.policy.describe());
+  return to_arguments(settings, {model_flags(), engine_flags(), routing_flags()});
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cli/command.h"
+#include "sim/fleet.h"
+
+// The flags that describe a fleet, and what they mean. Readers throw Error.
+
+namespace tokenyard {
+
+FlagGroup model_flags();  // With the GPU.
+FlagGroup engine_flags();
+FlagGroup routing_flags();
+
+std::shared_ptr<const Model> read_model(const Settings& settings);
+std::vector<Gpu> read_gpus(const Settings& settings);  // Empty without --gpu.
+std::vector<Policy> read_policies(const Settings& settings);
+NumberType read_kv_cache_type(const Settings& settings, const Model& model);
+LayoutFilter read_layout_filter(const Settings& settings);
+
+// Dimensions that no flag gives are 1. The policy is the first.
+Fleet read_fleet(const Settings& settings, std::shared_ptr<const Model> model, const Gpu& gpu);
+
+// The flags that give `fleet` again, where it differs from `given` only by what a planner varies.
+std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given);
+
+}  // namespace tokenyard

@@ -1,0 +1,121 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include "cli/parser.h"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace tokenyard {
+namespace {
+
+// Lists a flag by its main name, and its other spellings after its description.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  HelpFormatter() { column_width(32); }
+
+  std::string make_option_name(const CLI::Option* option, bool /*positional*/) const override {
+    return option->get_name();
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_option_text().empty() ? "" : " " + option->get_option_text();
+  }
+};
+
+void add_flag(CLI::App& app, const Flag& flag, const std::string& group) {
+  std::string names = "--" + flag.name;
+  std::string help = flag.help;
+  for (const std::string& alias : flag.aliases) {
+    names += ",--" + alias;
+    help += (&alias == flag.aliases.data() ? "\nalso --" : ", --") + alias;
+  }
+  CLI::Option* option = nullptr;
+  if (flag.kind == Flag::Kind::kSwitch) {
+    option = app.add_flag(names + ",!--no-" + flag.name, std::as_const(help));
+  } else {
+    option = app.add_option(names, CLI::callback_t(), help)->option_text(flag.placeholder);
+    if (flag.kind == Flag::Kind::kList) option->expected(1, -1)->allow_extra_args();
+  }
+  option->group(group)->take_all();
+}
+
+// vLLM takes --max_num_seqs as well.
+void use_dashes(std::string& argument) {
+  if (!argument.starts_with("--")) return;
+  std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
+}
+
+[[noreturn]] void reject(const std::string& argument, const Command& command) {
+  const std::string help = "see `tokenyard " + command.name + " --help`";
+  if (!argument.starts_with('-')) throw Error("unexpected argument " + quote(argument), help);
+  std::vector<std::string> names;
+  for (const Flag& flag : command.flags()) {
+    names.push_back("--" + flag.name);
+    for (const std::string& alias : flag.aliases) names.push_back("--" + alias);
+  }
+  const auto near = closest(argument.substr(0, argument.find('=')), names);
+  throw Error(command.name + " has no flag " + quote(argument),
+              near ? "did you mean " + *near + "?" : help);
+}
+
+Settings collect(const CLI::App& app, const Command& command) {
+  Settings settings;
+  for (const Flag& flag : command.flags()) {
+    std::vector<std::string> values = app.get_option("--" + flag.name)->results();
+    if (values.empty()) continue;
+    if (flag.kind != Flag::Kind::kList) values.erase(values.begin(), values.end() - 1);
+    settings.set(flag.name, {values, "--" + flag.name});
+  }
+  for (const std::string& argument : app.remaining()) {
+    if (argument == "--") continue;
+    if (command.positional.empty() || settings.has(command.positional) ||
+        argument.starts_with('-')) {
+      reject(argument, command);
+    }
+    settings.set(command.positional, {{argument}, command.positional});
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_arguments(std::span<const Command> commands,
+                                          std::vector<std::string> arguments) {
+  CLI::App app("Plans and simulates GPU fleets that serve large language models.", "tokenyard");
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.allow_extras()->require_subcommand(0, 1);
+  app.set_version_flag("--version", "tokenyard " TOKENYARD_VERSION);
+  app.footer("Example:\n  " + commands.front().example);
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    names.push_back(command.name);
+    CLI::App* sub = app.add_subcommand(command.name, command.summary)->group("Commands");
+    sub->footer("Example:\n  " + command.example);
+    if (arguments.empty() || arguments.front() != command.name) continue;
+    for (const FlagGroup& group : command.groups) {
+      for (const Flag& flag : group.flags) add_flag(*sub, flag, group.title);
+    }
+  }
+
+  if (arguments.empty() || arguments.front() == "help") arguments = {"--help"};
+  const std::string first = arguments.front();
+  std::ranges::for_each(arguments, use_dashes);
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::Success& success) {
+    app.exit(success);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw Error(printable(error.what()), "see `tokenyard " + printable(first) + " --help`");
+  }
+  const auto command = std::ranges::find(commands, first, &Command::name);
+  if (command == commands.end())
+    throw Error("unknown command " + quote(first), suggest(first, names));
+  return Invocation{&*command, collect(*app.get_subcommand(first), *command)};
+}
+
+}  // namespace tokenyard

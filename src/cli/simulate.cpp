@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "base/parallel.h"
+#include "cli/common_flags.h"
+#include "cli/console.h"
+#include "cli/fleet_flags.h"
+#include "cli/workload_flags.h"
+#include "report/format.h"
+#include "report/json.h"
+#include "report/request_csv.h"
+#include "report/text.h"
+#include "report/timeline.h"
+
+namespace tokenyard {
+namespace {
+
+Fleet read_one_fleet(const Settings& settings) {
+  const auto model = read_model(settings);
+  const std::vector<Gpu> gpus = read_gpus(settings);
+  if (gpus.size() != 1) {
+    throw Error(fmt::format("simulate takes one GPU type, and {} are given", gpus.size()),
+                gpus.empty() ? "try --gpu h100, or see `tokenyard list`" : "plan compares several");
+  }
+  Fleet fleet = read_fleet(settings, model, gpus.front());
+
+  // vLLM runs the data-parallel ranks of a dense model independently.
+  if (int& dp = fleet.deployment.layout.dp; model->expert_count() == 0 && dp > 1) {
+    fleet.replicas *= std::exchange(dp, 1);
+    note(fmt::format("the model is dense, so --dp gives independent replicas, {} in all",
+                     fleet.replicas));
+  }
+  check_fleet(fleet);
+  return fleet;
+}
+
+// With several policies, out.csv becomes out.round-robin.csv and so on.
+std::string path_for(const std::filesystem::path& path, const Run& run, bool several) {
+  if (!several) return path;
+  return std::filesystem::path(path).replace_extension("." + run.fleet.router.policy.describe() +
+                                                       path.extension().string());
+}
+
+void execute(Run& run, const Settings& settings, bool several, Progress& progress) {
+  std::optional<RequestCsv> csv;
+  std::optional<Timeline> timeline;
+  if (const auto path = settings.text("csv"))
+    csv.emplace(path_for(*path, run, several), run.workload.classes);
+  if (const auto path = settings.text("timeline")) {
+    timeline.emplace(path_for(*path, run, several), run.fleet, run.workload.classes);
+  }
+  int64_t ended = 0;
+  Hooks hooks;
+  hooks.on_request = [&](const RequestRecord& record) {
+    if (csv) csv->add(record);
+    if (timeline) timeline->add(record);
+    InterruptGuard::check();
+    if (++ended % 50'000 > 0) return;
+    progress.show(fmt::format("{} of {}", with_commas(ended),
+                              count_of(run.workload.num_requests, "request")));
+  };
+  if (timeline) hooks.on_steps = [&](const StepRecord& step) { timeline->add(step); };
+
+  run.result = simulate(run.fleet, run.workload, hooks);
+  if (csv) csv->commit();
+  if (timeline) timeline->commit();
+  if (timeline && timeline->full()) {
+    note(fmt::format("the timeline ends early, at its limit of {}; try a smaller --num-prompts",
+                     count_of(Timeline::kMaxEvents, "event")));
+  }
+}
+
+void run(const Settings& settings) {
+  Fleet fleet = read_one_fleet(settings);
+  const Workload workload = read_workload(settings);
+  std::vector<Run> runs;
+  for (const Policy& policy : read_policies(settings)) {
+    fleet.router.policy = policy;
+    runs.push_back({fleet, workload});
+  }
+  {
+    const InterruptGuard guard;
+    Progress progress;
+    parallel_for(runs.size(), available_cores(),
+                 [&](size_t i) { execute(runs[i], settings, runs.size() > 1, progress); });
+  }
+  print(wants_json(settings) ? to_json(runs) : to_text(runs));
+}
+
+}  // namespace
+
+Command simulate_command() {
+  return {"simulate",
+          "Run a trace or generated traffic through a simulated fleet",
+          "tokenyard simulate --model llama-3.1-70b --gpu h100 --tp 4 --replicas 4 --trace "
+          "requests.csv",
+          {command_flags({{"csv", "FILE", "Write a row for each request"},
+                          {"timeline", "FILE", "Write a timeline for ui.perfetto.dev"}}),
+           model_flags(), engine_flags(), routing_flags(), workload_flags(), objective_flags()},
+          run};
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/command.h"
+#include "workload/workload.h"
+
+// The flags that describe traffic and its objectives, and what they mean.
+
+namespace tokenyard {
+
+FlagGroup workload_flags();
+FlagGroup objective_flags();
+
+// Throws Error.
+Workload read_workload(const Settings& settings);
+
+// The flags that give `workload` again, where it differs from `given` only in load and length.
+std::vector<std::string> workload_arguments(const Workload& workload, const Settings& given);
+
+}  // namespace tokenyard

@@ -1,0 +1,1 @@
+tokenyard_library(plan PUBLIC tokenyard_sim)

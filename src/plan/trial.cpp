@@ -1,0 +1,121 @@
+#include "plan/trial.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace tokenyard {
+namespace {
+
+constexpr int64_t kQuickRequests = 2000;
+constexpr int64_t kQuickTraceRequests = 20'000;
+constexpr int64_t kFullRequests = 20'000;
+constexpr int64_t kMostRequests = 1'000'000;
+constexpr int kSliceReplicas = 8;
+
+// A run starts empty, so it must last several times as long as a request to show a steady state.
+constexpr int kGenerations = 10;
+
+int64_t run_length(const Workload& workload, const Option& option, Judge::Depth depth) {
+  const bool full = depth == Judge::Depth::kFull;
+  if (replays_trace(workload)) {
+    return full ? workload.num_requests : std::min(workload.num_requests, kQuickTraceRequests);
+  }
+  const double in_flight = workload.max_concurrency > 0
+                               ? 2.0 * workload.max_concurrency
+                               : *workload.mean_rate() * option.capacity.latency_s;
+  const int64_t least = full ? std::max(kFullRequests, workload.num_requests) : kQuickRequests;
+  const double steady = std::min<double>(kGenerations * in_flight, kMostRequests);
+  return std::max(least, ceil_div(std::llround(steady), 1000) * 1000);
+}
+
+// Follows a run: counts misses, and compares the waits of its second and last quarters.
+class Watcher {
+ public:
+  Watcher(const Workload& workload, double attainment)
+      : workload_(workload), allowed_misses_((1 - attainment) * workload.num_requests) {}
+
+  void add(const RequestRecord& record) {
+    misses_ += !record.meets(workload_.classes[record.class_index].objectives);
+    if (!record.completed()) return;
+    Quarter& quarter = quarters_[record.id * 4 / workload_.num_requests];
+    ++quarter.requests;
+    quarter.arrival_ns += record.arrival_ns;
+    quarter.wait_ns += record.scheduled_ns - record.arrival_ns;
+  }
+
+  bool hopeless() const { return misses_ > allowed_misses_ + 1; }
+
+  // Under a load 1% above capacity, waits grow by 1% of the time that passes.
+  bool keeps_up() const {
+    const Quarter& early = quarters_[1];
+    const Quarter& late = quarters_[3];
+    if (early.requests < 25 || late.requests < 25) return true;
+    return late.wait_ns / late.requests - early.wait_ns / early.requests <=
+           0.01 * (late.arrival_ns / late.requests - early.arrival_ns / early.requests);
+  }
+
+ private:
+  struct Quarter {
+    int64_t requests = 0;
+    double arrival_ns = 0;
+    double wait_ns = 0;
+  };
+
+  const Workload& workload_;
+  double allowed_misses_;
+  int64_t misses_ = 0;
+  std::array<Quarter, 4> quarters_;
+};
+
+double three_digits(double value) {
+  const double scale = std::pow(10, 2 - std::floor(std::log10(value)));
+  return std::round(value * scale) / scale;
+}
+
+}  // namespace
+
+bool replays_trace(const Workload& workload) {
+  return !workload.request_rate && workload.mean_rate();
+}
+
+// Rounded, because users see these as flags.
+Workload scaled(Workload workload, double factor) {
+  if (workload.max_concurrency > 0) {
+    workload.max_concurrency =
+        std::max<int64_t>(std::llround(workload.max_concurrency * factor), 1);
+  } else if (workload.request_rate) {
+    workload.request_rate = three_digits(*workload.request_rate * factor);
+  } else {
+    workload.time_scale = three_digits(workload.time_scale / factor);
+  }
+  return workload;
+}
+
+Trial Judge::run(const Option& option, int replicas, Workload workload, Depth depth) const {
+  Fleet fleet = option.fleet;
+  fleet.replicas = replicas;
+  if (depth != Depth::kFull && replicas > kSliceReplicas && !replays_trace(workload)) {
+    workload = scaled(workload, 1.0 * kSliceReplicas / replicas);
+    fleet.replicas = kSliceReplicas;
+  }
+  workload.num_requests = run_length(workload, option, depth);
+
+  Watcher watcher(workload, question_.attainment);
+  Hooks hooks;
+  hooks.on_request = [&](const RequestRecord& record) { watcher.add(record); };
+  if (depth != Depth::kProbe) hooks.should_stop = [&] { return watcher.hopeless(); };
+  const int count = ++simulations_;
+  if (question_.on_progress) question_.on_progress(count);
+  Trial trial{{fleet, workload, simulate(fleet, workload, hooks)}, 1, watcher.keeps_up()};
+  const SimResult& result = trial.candidate.result;
+  for (const Summary& summary : result.classes) {
+    if (summary.totals.requests() == 0) continue;
+    trial.attainment = std::min(trial.attainment, summary.slo_attainment());
+  }
+  trial.passed = result.summary.totals.requests() == workload.num_requests && trial.keeps_up &&
+                 trial.attainment >= question_.attainment;
+  return trial;
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+
+#include "plan/options.h"
+
+namespace tokenyard {
+
+// A simulated candidate and its verdict.
+struct Trial {
+  Run candidate;
+  double attainment = 0;  // Of the class that fares worst.
+  bool keeps_up = false;  // Its queues do not grow from the start of the run to the end.
+  bool passed = false;
+};
+
+// Runs trials for one question. Thread-safe.
+class Judge {
+ public:
+  enum class Depth {
+    kQuick,  // A short run, and of a large fleet only a slice; given up once it cannot pass.
+    kProbe,  // As short, but to its end whatever the objectives.
+    kFull,   // The whole fleet, on at least 20,000 generated requests or the whole trace.
+  };
+
+  explicit Judge(const PlanQuestion& question) : question_(question) {}
+
+  Trial run(const Option& option, int replicas, Workload workload, Depth depth) const;
+  int simulations() const { return simulations_; }
+
+ private:
+  const PlanQuestion& question_;
+  mutable std::atomic<int> simulations_ = 0;
+};
+
+// Whether arrivals are a trace's own, so that chance plays no part in them.
+bool replays_trace(const Workload& workload);
+
+// The same traffic, `factor` times as heavy.
+Workload scaled(Workload workload, double factor);
+
+}  // namespace tokenyard

@@ -1,0 +1,1 @@
+tokenyard_library(report PUBLIC tokenyard_plan)

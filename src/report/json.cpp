@@ -1,0 +1,191 @@
+#include "report/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+#include "report/format.h"
+
+namespace tokenyard {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Names come from users' files, and need not be valid UTF-8.
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json objective_ms(Nanos ns) { return ns == kNever ? Json() : Json(to_millis(ns)); }
+
+Json layout_json(const Layout& layout) {
+  return {{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}, {"ep", layout.ep}};
+}
+
+Json fleet_json(const Fleet& fleet) {
+  const Deployment& deployment = fleet.deployment;
+  Json json = {{"model", deployment.model->name},
+               {"gpu", deployment.gpu.id},
+               {"gpus", fleet.gpus()},
+               {"replicas", fleet.replicas}};
+  json.update(layout_json(deployment.layout));
+  json.update({{"engine", engine_names()[static_cast<size_t>(deployment.engine.kind)]},
+               {"max_num_seqs", deployment.engine.max_num_seqs},
+               {"max_num_batched_tokens", deployment.engine.max_num_batched_tokens},
+               {"max_model_len", deployment.engine.max_model_len},
+               {"kv_cache_tokens", plan_memory(deployment).pool.tokens() * deployment.layout.dp},
+               {"policy", fleet.router.policy.describe()},
+               {"routers", fleet.routers},
+               {"cost_per_hour", fleet.cost_per_hour()}});
+  return json;
+}
+
+Json summary_json(const Summary& summary) {
+  const Totals& totals = summary.totals;
+  Json failures = Json::object();
+  for (size_t i = 1; i < kOutcomes.size(); ++i) {
+    if (totals.outcomes[i] > 0) failures[std::string(kOutcomes[i].name)] = totals.outcomes[i];
+  }
+  Json json = {
+      {"completed", totals.completed()},
+      {"failed", totals.failed()},
+      {"failure_reasons", failures},
+      {"duration", summary.duration_s},
+      {"total_input_tokens", totals.input_tokens},
+      {"total_output_tokens", totals.output_tokens},
+      {"request_throughput", summary.per_second(totals.completed())},
+      {"request_goodput", summary.request_goodput()},
+      {"output_throughput", summary.output_throughput()},
+      {"total_token_throughput", summary.per_second(totals.input_tokens + totals.output_tokens)},
+      {"slo_attainment", summary.slo_attainment()},
+      {"preemptions", totals.preemptions},
+      {"preempted_requests", totals.preempted_requests},
+      {"prefix_hit_rate", summary.prefix_hit_rate()}};
+  for (const auto& [name, latency] : summary.latencies()) {
+    const std::string suffix = "_" + std::string(name) + "_ms";
+    json["mean" + suffix] = latency.mean_ms;
+    json["median" + suffix] = latency.median_ms;
+    json["p90" + suffix] = latency.p90_ms;
+    json["p99" + suffix] = latency.p99_ms;
+  }
+  for (const auto& [name, seconds] : summary.mean_phases()) {
+    json["request_time_ms"][std::string(name)] = 1000 * seconds;
+  }
+  return json;
+}
+
+Json run_json(const Run& run) {
+  const SimResult& result = run.result;
+  Json json = fleet_json(run.fleet);
+  json.update(summary_json(result.summary));
+  json.update({{"gpu_hours", result.gpu_hours},
+               {"cost", result.cost},
+               {"cost_per_million_output_tokens", result.cost_per_million_output_tokens()},
+               {"cost_per_million_tokens", result.cost_per_million_tokens()},
+               {"tokens_per_s_per_gpu", run.tokens_per_s_per_gpu()},
+               {"tokens_per_s_per_user", run.tokens_per_s_per_user()},
+               {"request_rate", or_null(run.workload.mean_rate())},
+               {"seed", run.workload.seed},
+               {"steps", result.engines.steps}});
+  for (const auto& [name, share] : result.gpu_time_shares()) {
+    json["gpu_time_share"][std::string(name)] = share;
+  }
+  for (size_t i = 0; i < result.classes.size(); ++i) {
+    const RequestClass& request_class = run.workload.classes[i];
+    Json entry = {{"ttft_objective_ms", objective_ms(request_class.objectives.ttft_ns)},
+                  {"tpot_objective_ms", objective_ms(request_class.objectives.tpot_ns)}};
+    entry.update(summary_json(result.classes[i]));
+    json["classes"][request_class.name] = entry;
+  }
+  return json;
+}
+
+Json fit_json(const Gpu& gpu, const Inspection::Fit& fit) {
+  Json json = {{"gpu", gpu.id}, {"gpus", fit.layout.gpus()}};
+  json.update(layout_json(fit.layout));
+  json.update({{"weight_bytes_per_gpu", std::llround(fit.memory.weight_bytes)},
+               {"activation_bytes_per_gpu", std::llround(fit.memory.activation_bytes)},
+               {"kv_bytes_per_gpu", std::llround(fit.memory.kv_bytes())},
+               {"kv_cache_tokens", fit.memory.pool.tokens() * fit.layout.dp}});
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const Catalog& catalog) {
+  Json json;
+  for (const Model& model : catalog.models) json["models"].push_back(model.name);
+  for (const Gpu& gpu : catalog.gpus) json["gpus"].push_back(gpu.id);
+  for (const Policy& policy : catalog.policies) json["policies"].push_back(policy.describe());
+  return dump(json) + "\n";
+}
+
+std::string to_json(const Inspection& inspection) {
+  const Model& model = *inspection.model;
+  const NumberType cache = inspection.kv_cache_type;
+  Json json = {
+      {"model", model.name},
+      {"architecture", model.architecture},
+      {"parameters", model.parameters()},
+      {"active_parameters", model.active_parameters()},
+      {"weight_bytes", std::llround(model.weight_bytes())},
+      {"kv_bytes_per_token", std::llround(model.kv_bytes_per_token(cache))},
+      {"windowed_kv_bytes_per_token", std::llround(model.windowed_kv_bytes_per_token(cache))},
+      {"state_bytes_per_sequence", std::llround(model.state_bytes_per_sequence())},
+      {"quantization", name_of(model.weight_type())},
+      {"kv_cache_dtype", name_of(cache)},
+      {"num_layers", model.layers.size()},
+      {"hidden_size", model.hidden_size},
+      {"experts", model.expert_count()},
+      {"max_model_len", model.max_length},
+      {"notes", model.notes}};
+  if (!inspection.gpus.empty()) json["layouts"] = Json::array();
+  for (const Inspection::OnGpu& on : inspection.gpus) {
+    for (const Inspection::Fit& fit : on.fits) json["layouts"].push_back(fit_json(on.gpu, fit));
+  }
+  return dump(json) + "\n";
+}
+
+std::string to_json(std::span<const Run> runs) {
+  Json list;
+  for (const Run& run : runs) list.push_back(run_json(run));
+  return dump(runs.size() == 1 ? list[0] : Json{{"policies", list}}) + "\n";
+}
+
+std::string to_json(const PlanReport& report) {
+  const Plan& plan = report.plan;
+  Json json = {{"best", nullptr}, {"candidates", Json::array()}, {"frontier", Json::array()}};
+  for (size_t i = 0; i < plan.candidates.size(); ++i) {
+    const Reproduction& reproduction = report.reproductions[i];
+    Json candidate = run_json(plan.candidates[i]);
+    candidate.update({{"deployment_args", reproduction.deployment_args},
+                      {"workload_args", reproduction.workload_args},
+                      {"command", shell_line(reproduction.command())}});
+    json["candidates"].push_back(candidate);
+  }
+  for (const FrontierPoint& point : plan.frontier) {
+    Json entry = {{"gpu", point.gpu}};
+    entry.update(layout_json(point.layout));
+    entry.update({{"tokens_per_s_per_user", point.tokens_per_s_per_user},
+                  {"tokens_per_s_per_gpu", point.tokens_per_s_per_gpu},
+                  {"meets_objectives", point.meets_objectives}});
+    json["frontier"].push_back(entry);
+  }
+  if (plan.obstacle) {
+    json.update({{"error", plan.obstacle->what()}, {"hint", plan.obstacle->hint()}});
+  } else {
+    json["best"] = json["candidates"][0];
+    json["best"]["worst_seed_attainment"] = plan.worst_seed_attainment;
+  }
+  json.update({{"layouts", plan.layouts}, {"simulations", plan.simulations}});
+  return dump(json) + "\n";
+}
+
+std::string json_string(std::string_view text) { return dump(text); }
+
+}  // namespace tokenyard

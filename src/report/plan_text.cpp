@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "report/format.h"
+#include "report/plot.h"
+#include "report/text.h"
+#include "report/text_table.h"
+
+namespace tokenyard {
+namespace {
+
+std::string load_text(const Workload& workload) {
+  const auto rate = workload.mean_rate();
+  return rate ? rounded(*rate) + " requests/s" : count_of(workload.max_concurrency, "client");
+}
+
+std::string attainment_text(const PlanReport& report) {
+  const Run& best = report.plan.candidates.front();
+  const Summary& summary = best.result.summary;
+  const auto& classes = best.workload.classes;
+  const std::string requests = count_of(summary.totals.requests(), "simulated request");
+  if (std::ranges::none_of(classes, [](auto& c) { return c.objectives.any(); })) {
+    return fmt::format("It keeps up over {}. Set --ttft and --tpot to bound their latency.",
+                       requests);
+  }
+  return fmt::format("{} of {} meet {}\n  ({} required{}; {} on the worst of five seeds).",
+                     percent(summary.slo_attainment()), requests,
+                     classes.size() == 1 ? describe(classes[0].objectives) : "their objectives",
+                     percent(report.question.attainment),
+                     classes.size() == 1 ? "" : " of each class",
+                     percent(report.plan.worst_seed_attainment));
+}
+
+std::string verdict(const PlanReport& report) {
+  const PlanQuestion& question = report.question;
+  const Run& best = report.plan.candidates.front();
+  const Deployment& deployment = best.fleet.deployment;
+  const std::string model = printable(deployment.model->name);
+  const std::string gpus =
+      fmt::format("{} × {}", with_commas(best.fleet.gpus()), printable(deployment.gpu.name));
+  std::string text =
+      question.total_gpus
+          ? fmt::format("Highest goodput for {} on {}: {} requests/s, under a load of {}\n", model,
+                        gpus, rounded(best.result.summary.request_goodput()),
+                        load_text(best.workload))
+          : fmt::format("Cheapest fleet for {} at {}: {}\n", model, load_text(best.workload), gpus);
+  text += fmt::format("  {} of {}", count_of(best.fleet.replicas, "replica"),
+                      deployment.layout.describe());
+  if (best.fleet.cost_per_hour() > 0) {
+    text += fmt::format("; {} an hour, {} per million output tokens",
+                        dollars(best.fleet.cost_per_hour()),
+                        dollars(best.result.cost_per_million_output_tokens()));
+  }
+  text += fmt::format(".\n  {}\n", attainment_text(report));
+  if (const auto given = question.workload.mean_rate(); given && question.total_gpus) {
+    text += fmt::format("  That load is {} times the {} given.\n",
+                        rounded(*best.workload.mean_rate() / *given), load_text(question.workload));
+  }
+  return text;
+}
+
+std::string frontier_plot(const Plan& plan) {
+  constexpr std::array kMarkers = {"●", "■", "▲", "◆", "▼", "◀", "▶", "◉"};
+  std::vector<Series> series = {{"○", "misses the objectives"}};
+  for (const FrontierPoint& point : plan.frontier) {
+    const std::string label = point.meets_objectives ? point.gpu : series.front().label;
+    const size_t index = std::ranges::find(series, label, &Series::label) - series.begin();
+    if (index == series.size())
+      series.push_back({kMarkers[(index - 1) % kMarkers.size()], label, {}, true});
+    series[index].points.push_back({point.tokens_per_s_per_user, point.tokens_per_s_per_gpu});
+  }
+  const Run& best = plan.candidates.front();
+  series.push_back(
+      {"★", "this fleet", {{best.tokens_per_s_per_user(), best.tokens_per_s_per_gpu()}}});
+  return plot(series, "tokens/s per user", "output tokens/s per GPU, as the load varies");
+}
+
+std::string ranking(const PlanReport& report) {
+  const bool budget = report.question.total_gpus.has_value();
+  TextTable table("rllrrrrrrr");
+  table.add({"", "", "", "Batch", "Batch", "", "p90", "p90", "", "$/M out"});
+  table.add({"#", "GPUs", "Replicas × layout", "seqs", "tokens", "Met", "TTFT", "TPOT",
+             budget ? "Goodput" : "$/hour", "tokens"});
+  int rank = 0;
+  for (const auto& [fleet, workload, result] : report.plan.candidates) {
+    const Deployment& deployment = fleet.deployment;
+    const Summary& summary = result.summary;
+    table.add({std::to_string(++rank), fmt::format("{} {}", fleet.gpus(), deployment.gpu.name),
+               fmt::format("{} × {}", fleet.replicas, deployment.layout.describe()),
+               std::to_string(deployment.engine.max_num_seqs),
+               std::to_string(deployment.engine.max_num_batched_tokens),
+               percent(summary.slo_attainment()), rounded(summary.ttft.p90_ms),
+               rounded(summary.tpot.p90_ms),
+               rounded(budget ? summary.request_goodput() : fleet.cost_per_hour()),
+               rounded(result.cost_per_million_output_tokens())});
+  }
+  return table.render();
+}
+
+}  // namespace
+
+std::string to_text(const PlanReport& report) {
+  const Plan& plan = report.plan;
+  return fmt::format(
+      "{}\n{}{}\nFrom {} of the {} that fit; times are in ms. To run the first again:\n  {}\n",
+      verdict(report), plan.frontier.empty() ? "" : frontier_plot(plan) + "\n", ranking(report),
+      count_of(plan.simulations, "simulation"), count_of(plan.layouts, "layout"),
+      printable(shell_line(report.reproductions.front().command())));
+}
+
+}  // namespace tokenyard

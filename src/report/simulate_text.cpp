@@ -1,0 +1,195 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+#include "report/format.h"
+#include "report/text.h"
+#include "report/text_table.h"
+
+namespace tokenyard {
+namespace {
+
+bool has_objectives(const Workload& workload) {
+  return std::ranges::any_of(workload.classes, [](auto& c) { return c.objectives.any(); });
+}
+
+std::string heading(const Run& run, bool with_policy) {
+  const Fleet& fleet = run.fleet;
+  const Deployment& deployment = fleet.deployment;
+  std::string text =
+      fmt::format("Simulated {} on {} × {}: {} of {}, {}", printable(deployment.model->name),
+                  with_commas(fleet.gpus()), printable(deployment.gpu.name),
+                  count_of(fleet.replicas, "replica"), deployment.layout.describe(),
+                  engine_names()[static_cast<size_t>(deployment.engine.kind)]);
+  if (with_policy) text += ", " + fleet.router.policy.describe();
+  if (fleet.routers > 1) text += ", " + count_of(fleet.routers, "router");
+  return text + "\n\n";
+}
+
+std::string verdict(const Run& run) {
+  const Summary& summary = run.result.summary;
+  const Totals& totals = summary.totals;
+  std::string text =
+      fmt::format("{} of {} completed in {}.", with_commas(totals.completed()),
+                  count_of(totals.requests(), "request"), duration_text(summary.duration_s));
+  if (has_objectives(run.workload) && totals.requests() > 0) {
+    const auto& classes = run.workload.classes;
+    text += fmt::format(" {} met {}.", percent(summary.slo_attainment()),
+                        classes.size() == 1 ? describe(classes[0].objectives) : "their objectives");
+  }
+  if (totals.slow_ttft + totals.slow_tpot > 0) {
+    text += fmt::format("\n  {} missed on TTFT, {} on TPOT", with_commas(totals.slow_ttft),
+                        with_commas(totals.slow_tpot));
+  }
+  for (size_t i = 1; i < kOutcomes.size(); ++i) {
+    if (totals.outcomes[i] == 0) continue;
+    text += fmt::format("\n  {} failed: {}", with_commas(totals.outcomes[i]), kOutcomes[i].reason);
+  }
+  return text + "\n";
+}
+
+std::string latency_table(const Summary& summary) {
+  TextTable table("lrrrr");
+  table.add({"Latency (ms)", "mean", "median", "p90", "p99"});
+  for (const auto& [name, latency] : summary.latencies()) {
+    std::string label(name);
+    std::ranges::transform(label, label.begin(), ::toupper);
+    table.add({label, rounded(latency.mean_ms), rounded(latency.median_ms), rounded(latency.p90_ms),
+               rounded(latency.p99_ms)});
+  }
+  return table.render();
+}
+
+std::string figures(const Run& run) {
+  const SimResult& result = run.result;
+  const Summary& summary = result.summary;
+  TextTable table("ll");
+  table.add({"Throughput", fmt::format("{} requests/s, {} output tokens/s ({} for each GPU)",
+                                       rounded(summary.per_second(summary.totals.completed())),
+                                       rounded(summary.output_throughput()),
+                                       rounded(run.tokens_per_s_per_gpu()))});
+  if (has_objectives(run.workload))
+    table.add({"Goodput", rounded(summary.request_goodput()) + " requests/s"});
+  std::string cost = rounded(result.gpu_hours) + " GPU-hours";
+  if (result.cost > 0) {
+    cost += fmt::format(", {}, {} per million output tokens", dollars(result.cost),
+                        dollars(result.cost_per_million_output_tokens()));
+  }
+  table.add({"Cost", cost});
+  const int64_t tokens =
+      plan_memory(run.fleet.deployment).pool.tokens() * run.fleet.deployment.layout.dp;
+  table.add({"KV cache",
+             fmt::format("{} a replica, {}, {} of prompt tokens found", count_of(tokens, "token"),
+                         count_of(summary.totals.preemptions, "preemption"),
+                         percent(summary.prefix_hit_rate()))});
+  if (run.fleet.replicas > 1) {
+    const auto [fewest, most] = std::ranges::minmax(result.replica_requests);
+    table.add({"Balance",
+               fmt::format("{} to {} a replica", with_commas(fewest), count_of(most, "request"))});
+  }
+  return table.render();
+}
+
+std::string time_table(const SimResult& result) {
+  const auto phases = result.summary.mean_phases();
+  const auto shares = result.gpu_time_shares();
+  const double latency_s = result.summary.e2el.mean_ms / 1000;
+  TextTable table("lrrlr");
+  table.add({"A request's time", "mean", "share", "      A GPU's time", "share"});
+  for (size_t i = 0; i < shares.size(); ++i) {
+    std::vector<std::string> row(3);
+    if (i < phases.size()) {
+      row = {std::string(phases[i].first), duration_text(phases[i].second),
+             percent(std::min(phases[i].second / latency_s, 1.0))};
+    }
+    row.insert(row.end(), {fmt::format("      {}", shares[i].first), percent(shares[i].second)});
+    table.add(row);
+  }
+  return table.render();
+}
+
+// Rows that set summaries side by side, under a first column of the given title.
+class Comparison {
+ public:
+  Comparison(const std::string& title, bool objectives) : objectives_(objectives) {
+    add_row({"", "", "TTFT", "ms", "TPOT", "ms", "E2EL", "ms", "Prefix"}, "");
+    add_row({title, "Failed", "mean", "p99", "mean", "p99", "mean", "p99", "hits", "Preempted"},
+            "Met");
+  }
+
+  void add(const std::string& name, const Summary& s) {
+    add_row({name, with_commas(s.totals.failed()), rounded(s.ttft.mean_ms), rounded(s.ttft.p99_ms),
+             rounded(s.tpot.mean_ms), rounded(s.tpot.p99_ms), rounded(s.e2el.mean_ms),
+             rounded(s.e2el.p99_ms), percent(s.prefix_hit_rate()),
+             with_commas(s.totals.preempted_requests)},
+            percent(s.slo_attainment()));
+  }
+  std::string render() const { return table_.render(); }
+
+ private:
+  void add_row(std::vector<std::string> cells, const std::string& attainment) {
+    if (objectives_) cells.insert(cells.begin() + 1, attainment);
+    table_.add(std::move(cells));
+  }
+
+  bool objectives_;
+  TextTable table_{"lrrrrrrrrrr"};
+};
+
+void add_classes(const Run& run, const std::string& indent, Comparison& comparison) {
+  for (size_t i = 0; i < run.result.classes.size(); ++i) {
+    const Summary& summary = run.result.classes[i];
+    comparison.add(fmt::format("{}{} ({})", indent, run.workload.classes[i].name,
+                               with_commas(summary.totals.requests())),
+                   summary);
+  }
+}
+
+std::string one_run(const Run& run) {
+  std::string text = heading(run, true) + verdict(run);
+  if (run.result.summary.totals.completed() == 0) return text;
+  text += "\n" + latency_table(run.result.summary);
+  if (run.workload.classes.size() > 1) {
+    Comparison classes("Class", has_objectives(run.workload));
+    add_classes(run, "", classes);
+    text += "\n" + classes.render();
+  }
+  return text + "\n" + figures(run) + "\n" + time_table(run.result);
+}
+
+std::string several_runs(std::span<const Run> runs) {
+  const bool objectives = has_objectives(runs[0].workload);
+  const Run& best = *std::ranges::min_element(runs, {}, [](const Run& run) {
+    return std::pair(-run.result.summary.totals.good, run.result.summary.e2el.mean_ms);
+  });
+  Comparison policies("Policy", objectives);
+  for (const Run& run : runs) {
+    policies.add(run.fleet.router.policy.describe(), run.result.summary);
+    if (run.workload.classes.size() > 1) add_classes(run, "  ", policies);
+  }
+  return fmt::format("{}On {}, {} has the {}.\n\n{}", heading(best, false),
+                     count_of(best.result.summary.totals.requests(), "request"),
+                     best.fleet.router.policy.describe(),
+                     objectives ? "most within their objectives" : "lowest mean latency",
+                     policies.render());
+}
+
+}  // namespace
+
+std::string describe(const Objectives& objectives) {
+  std::vector<std::string> parts;
+  const auto add = [&](const char* name, Nanos ns) {
+    if (ns != kNever) parts.push_back(fmt::format("{} ≤ {} ms", name, to_millis(ns)));
+  };
+  add("TTFT", objectives.ttft_ns);
+  add("TPOT", objectives.tpot_ns);
+  return join(parts, " and ");
+}
+
+std::string to_text(std::span<const Run> runs) {
+  return runs.size() == 1 ? one_run(runs[0]) : several_runs(runs);
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "report/subjects.h"
+
+// What the commands print for people: the verdict first, then the plot, then the tables.
+
+namespace tokenyard {
+
+std::string to_text(const Catalog& catalog);
+std::string to_text(const Inspection& inspection);
+std::string to_text(std::span<const Run> runs);  // One in full, or several side by side.
+std::string to_text(const PlanReport& report);   // Of a plan that has candidates.
+
+// "TTFT ≤ 2000 ms and TPOT ≤ 50 ms"; empty if there are none.
+std::string describe(const Objectives& objectives);
+
+}  // namespace tokenyard

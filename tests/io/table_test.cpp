@@ -50,9 +50,9 @@ TEST(Table, ReadsFilesAsPeopleSaveThem) {
            "model\tttft_ms\na\t1,5\nb\t2 000\n",
            "sep=;\nmodel;ttft_ms\na;1,5\nb;2.000\n",
            "model|ttft_ms\na|1.5\nb|2000.0\n",
-           R"({"model": "a", "ttft_ms": 1.5, "other": NaN})"
-           "\n\n"
-           R"({"ttft": {"ms": null}, "ttft_ms": "2000", "list": [{}], "model": "\u0062"})",
+           R"({"model": "a", "ttft_ms": 1.5, "other": NaN}
+
+              {"ttft": {"ms": null}, "ttft_ms": "2000", "list": [{}], "model": "\u0062"})",
        }) {
     const Runs runs = read_runs(bytes);
     EXPECT_THAT(runs.models, ElementsAre("a", "b")) << bytes;

@@ -7,10 +7,11 @@ using enum Split;
 
 int64_t stated_kv_heads(const Fields& config, int64_t heads) {
   const Fields::Names names = {"num_key_value_heads", "num_kv_heads", "n_head_kv"};
-  const int64_t kv_heads = config.size_or(names, heads);
+  config.ignore(names);
   // Falcon's larger models leave multi_query set, and override it.
   const bool overridden = config.flag({"new_decoder_architecture"}).value_or(false);
   if (config.flag({"multi_query"}).value_or(false) && !overridden) return 1;
+  const int64_t kv_heads = config.size_or(names, heads);
   if (heads % kv_heads != 0) {
     throw config.error(names, "does not divide the " + std::to_string(heads) + " attention heads",
                        "correct one of the two counts");
@@ -45,11 +46,11 @@ int64_t query_key_norms(const Fields& config, const Attention& attention) {
   return int64_t{attention.key_dim} * (across_heads ? attention.heads + attention.kv_heads : 2);
 }
 
-Block grouped_attention(const Fields& config, std::optional<int64_t> own_kv_heads) {
+Block grouped_attention(const Fields& config, const AttentionVariant& variant) {
   const int64_t hidden = hidden_size(config);
   const int64_t heads = attention_heads(config);
-  const int64_t kv_heads = own_kv_heads.value_or(stated_kv_heads(config, heads));
-  const int64_t key_dim = head_size(config, heads);
+  const int64_t kv_heads = variant.kv_heads > 0 ? variant.kv_heads : stated_kv_heads(config, heads);
+  const int64_t key_dim = variant.head_dim > 0 ? variant.head_dim : head_size(config, heads);
   const int64_t value_dim = config.size_or({"v_head_dim"}, key_dim);
   // The gate's weights are stored as further rows of q_proj.
   const bool gated = config.flag({"attn_output_gate", "use_attention_gate"}).value_or(false);
@@ -60,6 +61,7 @@ Block grouped_attention(const Fields& config, std::optional<int64_t> own_kv_head
       make_matrix(config, "k_proj", hidden, kv_heads * key_dim, kOutputs, kv_heads),
       make_matrix(config, "v_proj", hidden, kv_heads * value_dim, kOutputs, kv_heads),
       make_matrix(config, "o_proj", heads * value_dim, hidden, kInputs)};
+  if (variant.keys_as_values) block.matrices.erase(block.matrices.begin() + 2);
   Attention& attention = block.attention.emplace();
   attention.heads = heads;
   attention.kv_heads = kv_heads;
@@ -107,9 +109,11 @@ Block latent_attention(const Fields& config) {
 
 }  // namespace
 
-Block attention_block(const Fields& config, std::optional<int64_t> kv_heads) {
-  if (config.size_or({"kv_lora_rank"}, 0) > 0) return latent_attention(config);
-  return grouped_attention(config, kv_heads);
+Block attention_block(const Fields& config, const AttentionVariant& variant) {
+  if (config.size_or({"kv_lora_rank"}, 0) == 0) return grouped_attention(config, variant);
+  if (config.flag({"use_mla"}).value_or(true)) return latent_attention(config);
+  config.ignore({"q_lora_rank", "qk_nope_head_dim"});
+  return grouped_attention(config, variant);
 }
 
 void make_sparse(const Fields& config, bool own_indexer, Block& block) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <string>
 
@@ -22,8 +23,17 @@ Block empty_block(const Fields& config);
 Matrix make_matrix(const Fields& config, std::string name, int64_t inputs, int64_t outputs,
                    Split split, int64_t max_shards = 0);
 
-// Full attention, latent or not. `kv_heads` replaces the configuration's.
-Block attention_block(const Fields& config, std::optional<int64_t> kv_heads = std::nullopt);
+// How one layer's attention differs from the configuration's. 0: it does not.
+struct AttentionVariant {
+  int64_t kv_heads = 0;
+  int64_t head_dim = 0;
+  bool keys_as_values = false;  // One projection gives both, though both are cached.
+
+  auto operator<=>(const AttentionVariant&) const = default;
+};
+
+// Full attention, latent or not.
+Block attention_block(const Fields& config, const AttentionVariant& variant);
 
 // Makes attention sparse, with an indexer of its own or with an earlier layer's choice.
 void make_sparse(const Fields& config, bool own_indexer, Block& block);

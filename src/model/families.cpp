@@ -15,41 +15,46 @@ struct Trait {
 
 constexpr Trait kTraits[] = {
     {R"("tie_word_embeddings": true)",
-     "biogpt bloom cohere cohere2 cohere2_moe ernie4_5 ernie4_5_moe falcon falcon_mamba gemma "
-     "gemma2 "
-     "gemma3 gpt2 gpt_bigcode mamba minicpm minicpm3 opt smollm3 starcoder2 vaultgemma youtu"},
-    {R"("use_gated_activation": true)", "bitnet gemma gemma2 gemma3 vaultgemma"},
+     "biogpt bloom cohere cohere2 ernie4_5 ernie4_5_moe falcon falcon_mamba gemma gemma2 gemma3 "
+     "gemma4 gemma4_unified gpt2 gpt_bigcode mamba minicpm minicpm3 opt smollm3 starcoder2 "
+     "vaultgemma youtu"},
+    {R"("use_gated_activation": true)",
+     "bitnet gemma gemma2 gemma3 gemma4 gemma4_unified vaultgemma"},
     {R"("use_gated_activation": false, "norm_bias": true)",
      "biogpt bloom codegen falcon gpt2 gpt_bigcode gpt_neox gptj nemotron opt persimmon phi "
      "starcoder2"},
     {R"("mlp_ratio": 4)", "bloom codegen falcon gpt2 gpt_bigcode gptj"},
     {R"("use_bias": true)", "biogpt bloom gpt2 gpt_bigcode gpt_neox opt persimmon phi starcoder2"},
-    {R"("learned_pos_emb": true)", "biogpt gpt2 gpt_bigcode opt"},
+    {R"("learned_pos_emb": true)", "biogpt git gpt2 gpt_bigcode opt"},
     {R"("multi_query": true)", "falcon gpt_bigcode"},
     {R"("qkv_bias": true)", "qwen2 qwen2_5_vl qwen2_moe qwen2_vl"},
     {R"("use_qk_norm": true)",
-     "afmoe exaone4 gemma3 qwen3 qwen3_5 qwen3_5_moe qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe"},
+     "afmoe exaone4 gemma3 gemma4 gemma4_unified qwen3 qwen3_5 qwen3_5_moe qwen3_moe qwen3_next "
+     "qwen3_vl qwen3_vl_moe"},
     {R"("use_qk_norm": true, "qk_norm_type": "per_layer")", "minimax_m2 olmo2 olmo3 olmoe"},
-    {R"("use_sandwich_norm": true)", "afmoe gemma2 gemma3 glm4"},
-    {R"("attn_output_gate": true)", "afmoe qwen3_5 qwen3_5_moe qwen3_next"},
-    {R"("head_dim": 256)", "gemma gemma2 gemma3"},
+    {R"("use_sandwich_norm": true)", "afmoe gemma2 gemma3 gemma4 gemma4_unified glm4"},
+    {R"("attn_output_gate": true)", "afmoe beam minicpm5_moe qwen3_5 qwen3_5_moe qwen3_next"},
+    {R"("swa_doubles_kv_heads": true)", "mimo_v2_flash"},
+    {R"("head_dim": 256)", "gemma gemma2 gemma3 gemma4 gemma4_unified"},
+    {R"("global_head_dim": 512)", "gemma4 gemma4_unified"},
     {R"("use_sliding_window": false)", "qwen2 qwen2_moe qwen3 qwen3_moe smollm3"},
     {R"("sliding_window_pattern": 2)", "gemma2 gpt_oss vaultgemma"},
     {R"("sliding_window_pattern": 4)", "cohere2 exaone4 olmo3"},
-    {R"("sliding_window_pattern": 6)", "gemma3"},
+    {R"("sliding_window_pattern": 6)", "gemma3 gemma4 gemma4_unified"},
     {R"("full_attention_interval": 4)", "qwen3_5 qwen3_5_moe qwen3_next"},
-    {R"("n_shared_experts": 1, "no_rope_layer_interval": 4)", "llama4"},
-    {R"("n_shared_experts": 1)", "hunyuan_v1_moe"},
+    {R"("n_shared_experts": 1)", "hunyuan_v1_moe llama4"},
+    {R"("no_rope_layer_interval": 4)", "llama4"},
     {R"("mlp_bias": true, "attention_sinks": true)", "gpt_oss"},
     {R"("every_layer": "mamba")", "falcon_mamba mamba mamba2"},
     {R"("every_layer": "attention_and_mamba")", "falcon_h1"},
     {R"("lightning_attention": true)", "minimax minimax_m1 minimax_text_01"},
     // These say it all in their fields.
     {"",
-     "apertus arcee bamba deepseek_v2 deepseek_v3 deepseek_v32 dots1 glm glm4_moe glm4_moe_lite "
-     "glm_moe_dsa granite granitemoe granitemoehybrid granitemoeshared hunyuan_v1_dense jamba "
-     "kimi_k2 kimi_linear llama ministral ministral3 mistral mixtral nemotron-nas nemotron_h olmo "
-     "phi3 phimoe seed_oss stablelm"}};
+     "apertus arcee bamba deepseek_v2 deepseek_v3 deepseek_v32 dots1 exaone exaone_moe glm "
+     "glm4_moe glm4_moe_lite glm_moe_dsa granite granitemoe granitemoehybrid granitemoeshared "
+     "hunyuan_v1_dense hy_v3 internlm3 jamba kimi_k2 kimi_linear llama ministral ministral3 "
+     "mistral mixtral nemotron-nas nemotron_h olmo olmo_hybrid phi3 phimoe seed_oss solar_open "
+     "stablelm"}};
 
 constexpr Trait kClassSizes[] = {
     {R"("hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,

@@ -50,19 +50,30 @@ int64_t stated_shared_width(const Fields& config) {
 }
 
 // Shared experts act as one network of their summed width.
-void add_shared_experts(const Fields& config, int64_t expert_width, Block& block) {
-  const auto count = config.integer(
-      {"n_shared_experts", "num_shared_experts", "moe_num_shared_experts", "num_shared_expert"});
+int64_t shared_width(const Fields& config, int64_t expert_width) {
+  // Gemma 4 adds its experts beside the dense network.
+  if (config.flag({"enable_moe_block"}).value_or(false)) return general_width(config);
+  const Fields::Names names = {"n_shared_experts", "num_shared_experts", "moe_num_shared_experts",
+                               "num_shared_expert"};
+  const int64_t count = config.size_or(names, 0);
   const int64_t stated = stated_shared_width(config);
-  const int64_t width = stated > 0 ? count.value_or(1) * stated : count.value_or(0) * expert_width;
-  if (width <= 0) return;
-  block.other_parameters +=
-      add_network(config, "shared_experts.", hidden_size(config), width, block.matrices);
+  return stated > 0 ? (config.has(names) ? count : 1) * stated : count * expert_width;
 }
 
+// 0 for a dense model, whose class may be a sparse one's and keep its fields.
 int64_t expert_count(const Fields& config) {
-  return config.size_or({"n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts"},
-                        0);
+  const Fields::Names names = {"n_routed_experts", "num_local_experts", "num_experts",
+                               "moe_num_experts"};
+  const int64_t count = config.size_or(names, 0);
+  if (count > 1) return count;
+  if (std::any_of(names.begin(), names.end(), [&](auto name) { return config.states(name); })) {
+    config.ignore({"num_experts_per_tok", "moe_topk", "moe_intermediate_size", "n_shared_experts",
+                   "num_shared_expert"});
+  } else if (config.size_or({"num_experts_per_tok"}, 0) > 0) {
+    throw config.error({"num_experts_per_tok"}, "needs a number of experts",
+                       "add the field num_experts");
+  }
+  return 0;
 }
 
 }  // namespace
@@ -80,20 +91,15 @@ Block dense_block(const Fields& config, std::optional<int64_t> width) {
 }
 
 std::optional<Block> expert_block(const Fields& config) {
+  const int64_t count = expert_count(config);
+  if (count == 0) return std::nullopt;
   const Fields::Names top_k_names = {"num_experts_per_tok",
                                      "num_experts_per_token",
                                      "experts_per_token",
+                                     "top_k_experts",
                                      "moe_k",
                                      "moe_topk",
                                      "moe_top_k"};
-  const int64_t count = expert_count(config);
-  if (count <= 1) {
-    if (config.size_or(top_k_names, 0) > 1 &&
-        !config.has({"n_routed_experts", "num_local_experts"}) && count == 0) {
-      throw config.error(top_k_names, "needs a number of experts", "add the field num_experts");
-    }
-    return std::nullopt;
-  }
   const int64_t top_k = config.size(top_k_names);
   if (top_k > count) {
     throw config.error(top_k_names, "is more than the " + std::to_string(count) + " experts",
@@ -109,7 +115,10 @@ std::optional<Block> expert_block(const Fields& config) {
     block.matrices.push_back(make_matrix(config, "fc1_latent_proj", hidden, latent, kReplicated));
     block.matrices.push_back(make_matrix(config, "fc2_latent_proj", latent, hidden, kReplicated));
   }
-  add_shared_experts(config, width, block);
+  if (const int64_t shared = shared_width(config, width)) {
+    block.other_parameters +=
+        add_network(config, "shared_experts.", hidden, shared, block.matrices);
+  }
   Experts& experts = block.experts.emplace();
   experts.count = count;
   experts.top_k = top_k;

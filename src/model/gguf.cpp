@@ -53,6 +53,11 @@ GgufHeader read_all_parts(const fs::path& path) {
     const GgufHeader part = read_part(number);
     whole.tensors.insert(whole.tensors.end(), part.tensors.begin(), part.tensors.end());
     whole.truncated |= part.truncated;
+    if (whole.tensors.size() > kMostGgufEntries) {
+      throw Error(fmt::format("the parts of {} have more than the limit of {} tensors",
+                              printable(path.string()), kMostGgufEntries),
+                  "check that the parts belong together");
+    }
   }
   return whole;
 }

@@ -16,7 +16,6 @@ namespace {
 using enum NumberType;
 
 constexpr uint64_t kLargestHeaderBytes = uint64_t{256} << 20;
-constexpr uint64_t kMostEntries = 1 << 16;  // Of metadata, and of tensors.
 constexpr uint64_t kLongestText = 1024;
 constexpr int64_t kMostValues = int64_t{1} << 40;
 
@@ -209,8 +208,8 @@ void check_version(Reader& reader) {
 GgufHeader read_gguf_header(const std::filesystem::path& path) {
   Reader reader(path);
   check_version(reader);
-  const uint64_t tensors = reader.count("tensors", kMostEntries);
-  const uint64_t entries = reader.count("metadata entries", kMostEntries);
+  const uint64_t tensors = reader.count("tensors", kMostGgufEntries);
+  const uint64_t entries = reader.count("metadata entries", kMostGgufEntries);
   GgufHeader header;
   for (uint64_t i = 0; i < entries; ++i) read_entry(reader, header);
   double bytes = 0;

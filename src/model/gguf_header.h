@@ -10,6 +10,8 @@
 
 namespace tokenyard {
 
+inline constexpr size_t kMostGgufEntries = 1 << 16;  // Of metadata, and of tensors.
+
 struct GgufTensor {
   std::string name;
   std::vector<int64_t> shape;  // Inputs first.

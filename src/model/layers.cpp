@@ -1,7 +1,9 @@
 #include "model/layers.h"
 
 #include <algorithm>
+#include <map>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "model/blocks.h"
 #include "model/schedule.h"
@@ -10,6 +12,35 @@
 namespace tokenyard {
 namespace {
 
+// Gemma 4 gives the layers without a window heads of their own.
+AttentionVariant global_variant(const Fields& config) {
+  const bool keys_as_values = config.flag({"attention_k_eq_v"}).value_or(false);
+  const int64_t kv_heads = config.size_or({"num_global_key_value_heads"}, 0);
+  return {keys_as_values ? kv_heads : 0, config.size_or({"global_head_dim"}, 0), keys_as_values};
+}
+
+// MiMo gives the layers with a window more KV heads.
+AttentionVariant windowed_variant(const Fields& config) {
+  const bool doubled = config.flag({"swa_doubles_kv_heads"}).value_or(false);
+  return {.kv_heads = doubled ? 2 * config.size({"num_key_value_heads"}) : 0};
+}
+
+// Such sizes, as transformers saves them: by the number of the layer.
+std::map<size_t, AttentionVariant> listed_variants(const Fields& config) {
+  std::map<size_t, AttentionVariant> variants;
+  const auto listed = config.object({"per_layer_config"});
+  if (!listed) return variants;
+  for (const std::string& key : listed->keys()) {
+    const auto layer = parse_integer(key);
+    const auto sizes = listed->object({key});
+    if (!layer || !sizes) throw listed->unmodelled({key});
+    variants[*layer] = {sizes->size_or({"num_key_value_heads"}, 0),
+                        sizes->size_or({"head_dim"}, 0)};
+    refuse_all_unread(*sizes);
+  }
+  return variants;
+}
+
 // Builds each kind of block once, and only if a layer has it.
 class LayerBuilder {
  public:
@@ -17,18 +48,21 @@ class LayerBuilder {
       : config_(config),
         window_(window_length(config) < max_length ? window_length(config) : 0),
         sparse_(config.size_or({"index_topk"}, 0) > 0),
+        global_(global_variant(config)),
+        windowed_(windowed_variant(config)),
+        listed_(listed_variants(config)),
         recurrent_(recurrent_block(config)),
         experts_(expert_block(config)) {}
 
   bool has_experts() const { return experts_.has_value(); }
   bool has_recurrence() const { return recurrent_.has_value(); }
 
-  Layer build(const LayerPlan& plan) {
+  Layer build(size_t index, const LayerPlan& plan) {
     Layer layer;
     const bool both = plan.mixer == Mixer::kAttentionAndRecurrent;
     if (both || plan.mixer == Mixer::kRecurrent) layer.blocks.push_back(recurrent());
     if (both || plan.mixer == Mixer::kAttention || plan.mixer == Mixer::kWindowed) {
-      layer.blocks.push_back(attention(plan));
+      layer.blocks.push_back(attention(index, plan));
     }
     if (plan.feed_forward == FeedForward::kDense) layer.blocks.push_back(dense());
     if (plan.feed_forward == FeedForward::kExperts) layer.blocks.push_back(experts());
@@ -36,9 +70,13 @@ class LayerBuilder {
   }
 
  private:
-  Block attention(const LayerPlan& plan) {
-    if (!attention_) attention_ = attention_block(config_);
-    Block block = *attention_;
+  Block attention(size_t index, const LayerPlan& plan) {
+    AttentionVariant variant = plan.mixer == Mixer::kWindowed ? windowed_ : global_;
+    if (const auto own = listed_.find(index); own != listed_.end()) {
+      variant = {own->second.kv_heads, own->second.head_dim, variant.keys_as_values};
+    }
+    if (!attention_.contains(variant)) attention_[variant] = attention_block(config_, variant);
+    Block block = attention_[variant];
     if (plan.mixer == Mixer::kWindowed) block.attention->window = window_;
     if (sparse_) make_sparse(config_, plan.own_indexer, block);
     return block;
@@ -65,9 +103,12 @@ class LayerBuilder {
   const Fields& config_;
   int64_t window_;
   bool sparse_;
+  AttentionVariant global_;
+  AttentionVariant windowed_;
+  std::map<size_t, AttentionVariant> listed_;
   std::optional<Block> recurrent_;
   std::optional<Block> experts_;
-  std::optional<Block> attention_;
+  std::map<AttentionVariant, Block> attention_;
   std::optional<Block> dense_;
 };
 
@@ -87,7 +128,7 @@ std::optional<Block> searched_attention(const Fields& config, const Fields& part
     throw part.error({"n_heads_in_group"}, "does not divide the attention heads",
                      "correct the field");
   }
-  Block block = attention_block(config, attention_heads(config) / group);
+  Block block = attention_block(config, {.kv_heads = attention_heads(config) / group});
   block.attention->window = part.size_or({"window_length"}, 0);
   refuse_all_unread(part);
   return block;
@@ -109,7 +150,7 @@ std::optional<Block> searched_feed_forward(const Fields& config, const Fields& p
 std::vector<Layer> searched_layers(const Fields& config) {
   const std::vector<Fields> entries = config.objects({"block_configs"});
   check_one_per_layer(config, {"block_configs"}, entries.size());
-  config.ignore({"intermediate_size"});
+  config.ignore({"intermediate_size", "num_key_value_heads"});
   std::vector<Layer> layers;
   for (const Fields& entry : entries) {
     const auto attention = entry.object({"attention"});
@@ -146,7 +187,7 @@ std::vector<Layer> read_layers(const Fields& config, int max_length) {
                  "num_attention_heads", "num_key_value_heads"});
   std::vector<Layer> layers;
   layers.reserve(plans.size());
-  for (const LayerPlan& plan : plans) layers.push_back(builder.build(plan));
+  for (const LayerPlan& plan : plans) layers.push_back(builder.build(layers.size(), plan));
   return layers;
 }
 

@@ -36,7 +36,7 @@ void for_each_layer_matrix(Model& model, Visit visit) {
 // Routers and other narrow gates are too sensitive, and too small, to be worth quantizing.
 bool is_gate(const Matrix& matrix) {
   return matrix.name == "gate" || matrix.name == "in_proj_ba" ||
-         matrix.name == "shared_expert_gate" || matrix.name == "indexer.weights_proj";
+         matrix.name == "indexer.weights_proj";
 }
 
 bool usually_quantized(NumberType type, bool has_experts, const Place& place) {
@@ -45,9 +45,15 @@ bool usually_quantized(NumberType type, bool has_experts, const Place& place) {
   return true;
 }
 
+// Kimi and MiniMax keep their linear attention where other layers have softmax attention.
+const char* module_of(const Block& block) {
+  if (block.recurrence) return block.matrices[0].name == "qkv_proj" ? "self_attn" : "linear_attn";
+  return block.attention ? "self_attn" : "mlp";
+}
+
 // Families name the same module differently. The first of each row is our name for it.
 constexpr std::string_view kSpellings[] = {"self_attn mixer attn attention self_attention",
-                                           "linear_attn mixer mamba self_attn",
+                                           "linear_attn mixer mamba",
                                            "mlp mixer feed_forward block_sparse_moe",
                                            "shared_experts shared_expert shared_mlp",
                                            "q_proj qkv_proj",
@@ -81,15 +87,21 @@ class PathSpeller {
   // Expert 0 stands for all of a layer's.
   std::vector<std::string> paths(const Matrix& matrix, const Place& place) const {
     const Block& block = *place.block;
-    const char* module = block.attention ? "self_attn" : block.recurrence ? "linear_attn" : "mlp";
-    const std::string ours = fmt::format("layers.{}.{}.{}{}", place.layer, module,
-                                         place.routed ? "experts.0." : "", matrix.name);
+    const std::string module = fmt::format("layers.{}.{}.", place.layer, module_of(block));
+    if (!place.routed) return spelled(module + matrix.name);
+    std::vector<std::string> result = spelled(module + "experts.0." + matrix.name);
+    for (const std::string& fused : spelled(module + "experts." + matrix.name))
+      result.push_back(fused);
+    return result;
+  }
+
+ private:
+  std::vector<std::string> spelled(std::string_view ours) const {
     std::vector<std::string> result = roots_;
     for (const std::string_view name : split(ours, '.')) result = extended(result, name);
     return result;
   }
 
- private:
   std::vector<std::string> extended(const std::vector<std::string>& paths,
                                     std::string_view name) const {
     const auto found = spellings_.find(name);

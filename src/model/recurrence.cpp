@@ -124,7 +124,12 @@ Block mamba(const Fields& config, int64_t state) {
   sizes.inner =
       config.size_or({"mamba_d_ssm"}, sizes.hidden * config.size_or({"mamba_expand", "expand"}, 2));
   const int64_t heads = config.size_or({"mamba_n_heads", "mamba_num_heads", "num_heads"}, 0);
-  if (heads == 0) return mamba_1(config, sizes);
+  if (heads == 0) {
+    // With no feed-forward blocks to describe, intermediate_size is Mamba's own.
+    if (config.text({"every_layer"}) == "mamba")
+      sizes.inner = config.size_or({"intermediate_size"}, sizes.inner);
+    return mamba_1(config, sizes);
+  }
 
   // Nemotron's head size overrides its expansion; the others' follows from it, and may be "auto".
   config.ignore({"mamba_d_head", "head_dim"});

@@ -17,22 +17,24 @@ struct LayerType {
   std::string_view name;
   Mixer mixer = Mixer::kNone;
   FeedForward alone = FeedForward::kNone;  // A layer that is only a feed-forward block.
+  std::string_view needs;                  // The field that gives its size.
 };
 
-constexpr LayerType kLayerTypes[] = {{"full_attention", Mixer::kAttention},
-                                     {"attention", Mixer::kAttention},
-                                     {"*", Mixer::kAttention},
-                                     {"deepseek_sparse_attention", Mixer::kAttention},
-                                     {"indexed_attention", Mixer::kAttention},
-                                     {"sliding_attention", Mixer::kWindowed},
-                                     {"chunked_attention", Mixer::kWindowed},
-                                     {"linear_attention", Mixer::kRecurrent},
-                                     {"mamba", Mixer::kRecurrent},
-                                     {"M", Mixer::kRecurrent},
-                                     {"mlp", Mixer::kNone, FeedForward::kDense},
-                                     {"-", Mixer::kNone, FeedForward::kDense},
-                                     {"moe", Mixer::kNone, FeedForward::kExperts},
-                                     {"E", Mixer::kNone, FeedForward::kExperts}};
+constexpr LayerType kLayerTypes[] = {
+    {"full_attention", Mixer::kAttention},
+    {"attention", Mixer::kAttention},
+    {"*", Mixer::kAttention},
+    {"deepseek_sparse_attention", Mixer::kAttention, {}, "index_topk"},
+    {"indexed_attention", Mixer::kAttention, {}, "index_topk"},
+    {"sliding_attention", Mixer::kWindowed, {}, "sliding_window"},
+    {"chunked_attention", Mixer::kWindowed, {}, "attention_chunk_size"},
+    {"linear_attention", Mixer::kRecurrent},
+    {"mamba", Mixer::kRecurrent},
+    {"M", Mixer::kRecurrent},
+    {"mlp", Mixer::kNone, FeedForward::kDense},
+    {"-", Mixer::kNone, FeedForward::kDense},
+    {"moe", Mixer::kNone, FeedForward::kExperts},
+    {"E", Mixer::kNone, FeedForward::kExperts}};
 
 std::vector<std::string> letters(const Fields& config, std::string_view name) {
   const std::string pattern = config.text({name}).value_or("");
@@ -149,7 +151,10 @@ std::pair<std::string_view, std::vector<std::string>> listed_types(const Fields&
 
 const LayerType& layer_type(const Fields& config, std::string_view field, std::string_view name) {
   for (const LayerType& type : kLayerTypes) {
-    if (type.name == name) return type;
+    if (type.name != name) continue;
+    if (type.needs.empty() || config.states(type.needs) || config.has({type.needs})) return type;
+    throw config.error({type.needs}, "is missing, though some layers are " + quote(name),
+                       "add the field");
   }
   throw config.error({field},
                      "has the layer type " + quote(name) + ", which Tokenyard does not model",

@@ -141,8 +141,12 @@ WeightFormat modelopt_format(const Fields& fields) {
 void read_modelopt(const Fields& fields, Scheme& scheme) {
   const auto modules = fields.object({"quantized_layers"});
   if (!modules) {
-    // With no algorithm, only the KV cache is quantized.
-    if (fields.has({"quant_algo"})) scheme.general = modelopt_format(fields);
+    const auto algorithm = fields.text({"quant_algo"});
+    if (algorithm == "MIXED_PRECISION" && fields.has({"config_groups"})) {
+      read_compressed_tensors(fields, scheme);
+    } else if (algorithm) {  // With none, only the KV cache is quantized.
+      scheme.general = modelopt_format(fields);
+    }
     return;
   }
   for (const std::string& key : modules->keys()) {

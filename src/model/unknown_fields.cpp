@@ -7,19 +7,26 @@
 namespace tokenyard {
 namespace {
 
-// A field's name is judged by the words between its underscores. These mark settings of
-// arithmetic, training and generation, and of the parts that are left out with a note.
+// A field's name is judged by the words between its underscores.
+
+// These give it to a part that is left out, or to the run that made the checkpoint.
+constexpr std::string_view kOwners =
+    "audio image mm mtp nextn speech train training video vision visual";
+
+// These mark settings of arithmetic and generation.
 constexpr std::string_view kHarmless =
-    "act activation alpha audio aux beta bias capacity checkpointing chunk coef drop dropout dtype "
-    "eps epsilon fp32 image impl implementation init jitter kernels limit ln loss mm mtp "
-    "multiplier "
-    "multipliers nextn norm repeat rope rotary scalar scale scaling softcapping speech temperature "
-    "token train training video vision visual";
+    "act activation alpha aux beta bias capacity checkpointing chunk coef divisible drop dropout "
+    "dtype eps epsilon fp32 impl implementation init jitter kernels limit ln loss multiplier "
+    "multipliers norm pad padded repeat rope rotary scalar scale scaling softcapping temperature "
+    "token unpadded";
 
 constexpr std::string_view kHarmlessNames =
-    "dim_model_base num_expert_group num_expert_groups n_expert_groups unpadded_vocab_size "
-    "org_vocab_size linear_a_log_max linear_a_log_min mamba_use_mlp shared_moe_mode "
-    "moe_use_aux_free moe_gate layer_group";
+    "dim_model_base embd_layer full_attn_mod linear_a_log_max linear_a_log_min local_rank "
+    "mlp_expansion_factor n_expert_groups num_expert_group num_expert_groups org_vocab_size "
+    "vocab_size_per_layer_input";
+
+// With a number, these describe a part whatever else the name has.
+constexpr std::string_view kReductions = "compress compression rank";
 
 // With a count, a list or an object, these describe a part.
 constexpr std::string_view kParts =
@@ -36,28 +43,38 @@ constexpr std::string_view kSwitches =
 // A string chooses a part when one of these comes with one of kParts.
 constexpr std::string_view kChoices = "pattern type types variant";
 
+// These choose nothing new.
+constexpr std::string_view kPlainChoices = "default dense full global gqa mha multihead standard";
+
 bool is_in(std::string_view word, std::string_view list) {
   const std::vector<std::string_view> words = split(list, ' ');
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-bool is_structural(const std::string& name, Fields::Kind kind) {
+bool is_structural(const Fields& config, const std::string& key) {
+  using Kind = Fields::Kind;
+  const Kind kind = config.kind({key});
+  const std::string name = lower(key);
   const std::vector<std::string_view> words = split(name, '_');
   const auto mentions = [&](std::string_view list) {
     return std::any_of(words.begin(), words.end(), [&](auto word) { return is_in(word, list); });
   };
-  if (kind == Fields::Kind::kEmpty || kind == Fields::Kind::kFraction) return false;
-  if (name.starts_with('_') || is_in(name, kHarmlessNames) || mentions(kHarmless)) return false;
-  if (kind == Fields::Kind::kFlag) return mentions(kSwitches);
-  if (kind == Fields::Kind::kText) return mentions(kChoices) && mentions(kParts);
-  return mentions(kParts);
+  if (kind == Kind::kEmpty || name.starts_with('_')) return false;
+  if (is_in(name, kHarmlessNames) || mentions(kOwners)) return false;
+  const bool numeric = kind == Kind::kInteger || kind == Kind::kFraction;
+  if (numeric && mentions(kReductions)) return true;
+  if (kind == Kind::kFraction || mentions(kHarmless)) return false;
+  if (kind == Kind::kFlag) return mentions(kSwitches);
+  if (kind != Kind::kText) return mentions(kParts);
+  return mentions(kChoices) && mentions(kParts) &&
+         !is_in(lower(*config.text({key})), kPlainChoices);
 }
 
 }  // namespace
 
 void refuse_unread_structure(const Fields& config) {
   for (const std::string& key : config.unread_keys()) {
-    if (is_structural(lower(key), config.kind({key}))) throw config.unmodelled({key});
+    if (is_structural(config, key)) throw config.unmodelled({key});
   }
 }
 

@@ -1,5 +1,7 @@
 #include "model/families.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <span>
 
@@ -78,7 +80,7 @@ std::vector<Fields> traits_of(std::string_view family, std::span<const Trait> ta
   for (const Trait& trait : table) {
     const std::vector<std::string_view> families = split(trait.families, ' ');
     if (std::find(families.begin(), families.end(), family) != families.end()) {
-      result.push_back(Fields::parse("{" + std::string(trait.fields) + "}", "family traits"));
+      result.push_back(Fields::parse(fmt::format("{{{}}}", trait.fields), "family traits"));
     }
   }
   return result;

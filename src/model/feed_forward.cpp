@@ -8,15 +8,25 @@ namespace {
 
 using enum Split;
 
+// Whether a network with this activation has a gate, unless its family says otherwise.
+constexpr std::pair<std::string_view, bool> kActivations[] = {
+    {"silu", true},      {"swish", true},     {"swiglu", true},
+    {"swigluoai", true}, {"geglu", true},     {"gelu_pytorch_tanh", true},
+    {"gelu", false},     {"gelu_new", false}, {"gelu_fast", false},
+    {"relu", false},     {"relu2", false},    {"xielu", false}};
+
 bool is_gated(const Fields& config) {
   if (const auto stated = config.flag({"use_gated_activation"})) return *stated;
   for (const char* name :
        {"mlp_hidden_act", "hidden_activation", "hidden_act", "activation_function"}) {
-    if (const auto text = config.text({name})) {
-      const std::string activation = lower(*text);
-      return activation == "silu" || activation == "swish" || activation.ends_with("glu") ||
-             activation == "gelu_pytorch_tanh";
+    const auto text = config.text({name});
+    if (!text) continue;
+    for (const auto& [activation, gated] : kActivations) {
+      if (fold_name(*text) == fold_name(activation)) return gated;
     }
+    throw config.error({name}, "is not a known activation",
+                       "add use_gated_activation: true if the feed-forward network has three "
+                       "matrices, false if it has two");
   }
   return true;
 }

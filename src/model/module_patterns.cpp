@@ -26,9 +26,8 @@ size_t next_name(std::string_view path, size_t at) {
 }
 
 // A glob may start at any name of the path, and covers the children of what it matches.
-bool glob_matches(const std::string& glob, const std::string& path) {
-  const std::string_view head = std::string_view(glob).substr(0, glob.find_first_of(kGlobMarks));
-  const size_t start = path.find(head);
+bool glob_matches(const std::string& glob, size_t head, const std::string& path) {
+  const size_t start = path.find(glob.data(), 0, head);
   if (start == kNone || (start > 0 && path[start - 1] != '.')) return false;
   return fnmatch(glob.c_str(), path.c_str() + start, 0) == 0 ||
          fnmatch((glob + ".*").c_str(), path.c_str() + start, 0) == 0;
@@ -83,8 +82,8 @@ void ModulePatterns::add(std::string_view pattern, int value) {
                             quote(pattern), kMostWildcards, kLongestWildcard),
                 "list modules by their plain names");
   }
-  wildcards_.push_back(
-      {std::string(pattern), regex ? std::make_shared<Regex>(pattern.substr(3)) : nullptr, value});
+  wildcards_.push_back({std::string(pattern), pattern.find_first_of(kGlobMarks),
+                        regex ? std::make_shared<Regex>(pattern.substr(3)) : nullptr, value});
 }
 
 std::optional<int> ModulePatterns::find_plain(std::string_view path) const {
@@ -104,7 +103,8 @@ std::optional<int> ModulePatterns::find(std::span<const std::string> paths) cons
   }
   for (const Wildcard& wildcard : wildcards_) {
     for (const std::string& path : paths) {
-      if (wildcard.regex ? wildcard.regex->matches(path) : glob_matches(wildcard.glob, path)) {
+      if (wildcard.regex ? wildcard.regex->matches(path)
+                         : glob_matches(wildcard.glob, wildcard.head, path)) {
         return wildcard.value;
       }
     }

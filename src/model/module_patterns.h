@@ -30,6 +30,7 @@ class ModulePatterns {
   class Regex;
   struct Wildcard {
     std::string glob;
+    size_t head = 0;  // The length of its start that has no wildcard.
     std::shared_ptr<const Regex> regex;
     int value = 0;
   };

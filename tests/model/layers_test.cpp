@@ -153,6 +153,7 @@ TEST(Config, RefusesImpossibleValues) {
       {R"("num_key_value_heads": 3)", "does not divide"},
       {R"("num_hidden_layers": 5000)", "limit of 1024 layers"},
       {R"("n_layer": 5)", "disagree"},
+      {R"("hidden_act": "sliu")", "not a known activation"},
       {R"("head_dim": 16777216)", "q_proj would be"},
       {R"("layer_types": ["attention"])", "has 1 entries for 4 layers"},
       {R"("num_hidden_layers": 1, "layer_types": ["sliding_attention"])",

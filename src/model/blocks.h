@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <optional>
 #include <string>
 
@@ -29,7 +28,7 @@ struct AttentionVariant {
   int64_t head_dim = 0;
   bool keys_as_values = false;  // One projection gives both, though both are cached.
 
-  auto operator<=>(const AttentionVariant&) const = default;
+  bool operator==(const AttentionVariant&) const = default;
 };
 
 // Full attention, latent or not.

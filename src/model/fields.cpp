@@ -137,17 +137,16 @@ std::optional<Fields> Fields::object(Names names) const {
   return Fields(Json(*found.owner, found.value), file_, path_ + printable(found.name) + ".");
 }
 
-Fields::Found Fields::find_list(Names names) const {
+const json& Fields::list(Names names) const {
   static const json empty = json::array();
-  Found found = find(names);
-  if (!found.value) found.value = &empty;
-  if (!found.value->is_array()) throw wrong_kind(names, "a list");
-  return found;
+  const json* value = find(names).value;
+  if (value && !value->is_array()) throw wrong_kind(names, "a list");
+  return value ? *value : empty;
 }
 
 std::vector<int64_t> Fields::integers(Names names) const {
   std::vector<int64_t> result;
-  for (const json& element : *find_list(names).value) {
+  for (const json& element : list(names)) {
     const auto value = as_integer(element);
     if (!value) throw wrong_kind(names, "a list of whole numbers");
     result.push_back(*value);
@@ -159,7 +158,7 @@ std::vector<std::string> Fields::texts(Names names) const {
   // PowerShell writes a list of one string as that string.
   if (kind(names) == Kind::kText) return {*text(names)};
   std::vector<std::string> result;
-  for (const json& element : *find_list(names).value) {
+  for (const json& element : list(names)) {
     if (!element.is_string()) throw wrong_kind(names, "a list of strings");
     result.emplace_back(trim(element.get_ref<const std::string&>()));
   }
@@ -167,14 +166,15 @@ std::vector<std::string> Fields::texts(Names names) const {
 }
 
 std::vector<Fields> Fields::objects(Names names) const {
-  const Found list = find_list(names);
+  const Found found = find(names);
   std::vector<Fields> result;
-  for (const json& element : *list.value) {
+  if (!found.owner) return result;
+  for (const json& element : list(names)) {
     if (!element.is_object() || result.size() == kMostLayers) {
       throw wrong_kind(names, fmt::format("a list of up to {} objects", kMostLayers));
     }
-    result.push_back({Json(*list.owner, &element), file_,
-                      fmt::format("{}{}[{}].", path_, list.name, result.size())});
+    result.push_back({Json(*found.owner, &element), file_,
+                      fmt::format("{}{}[{}].", path_, found.name, result.size())});
   }
   return result;
 }

@@ -69,7 +69,7 @@ class Fields {
 
   Fields(Json object, std::string file, std::string path);
   Found find(Names names) const;
-  Found find_list(Names names) const;
+  const nlohmann::json& list(Names names) const;
   Error wrong_kind(Names names, std::string_view expected) const;
 
   std::vector<Json> objects_;  // The file's own, and then the implied ones.

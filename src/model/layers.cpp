@@ -41,7 +41,7 @@ std::map<size_t, AttentionVariant> listed_variants(const Fields& config) {
   return variants;
 }
 
-// Builds each kind of block once, and only if a layer has it.
+// Reuses a block for the layers that are alike.
 class LayerBuilder {
  public:
   LayerBuilder(const Fields& config, int max_length)
@@ -75,8 +75,9 @@ class LayerBuilder {
     if (const auto own = listed_.find(index); own != listed_.end()) {
       variant = {own->second.kv_heads, own->second.head_dim, variant.keys_as_values};
     }
-    if (!attention_.contains(variant)) attention_[variant] = attention_block(config_, variant);
-    Block block = attention_[variant];
+    if (variant != variant_) attention_ = attention_block(config_, variant);
+    variant_ = variant;
+    Block block = attention_;
     if (plan.mixer == Mixer::kWindowed) block.attention->window = window_;
     if (sparse_) make_sparse(config_, plan.own_indexer, block);
     return block;
@@ -108,7 +109,8 @@ class LayerBuilder {
   std::map<size_t, AttentionVariant> listed_;
   std::optional<Block> recurrent_;
   std::optional<Block> experts_;
-  std::map<AttentionVariant, Block> attention_;
+  std::optional<AttentionVariant> variant_;  // That of `attention_`.
+  Block attention_;
   std::optional<Block> dense_;
 };
 

@@ -93,7 +93,7 @@ TEST(Quantization, ReadsFilesBesideTheConfig) {
   dir.write("a/hf_quant_config.json",
             R"({"quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}})");
   const Model model = load_model((dir.path() / "a").string());
-  EXPECT_EQ(model.weight_bytes(), 2 * kSmallParameters - 4 * (163'840 + 393'216));
+  EXPECT_EQ(model.weight_bytes(), 2 * kSmallParameters - 4.0 * (163'840 + 393'216));
   EXPECT_EQ(model.kv_cache_type, kFp8);
   dir.write("b/quantize_config.json", R"({"bits": 4, "group_size": 128, "desc_act": false})");
   EXPECT_EQ(load_model(dir.write("b/config.json", small_config())).weight_type(), kInt4);

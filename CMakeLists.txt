@@ -8,7 +8,8 @@ include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
-foreach(folder base io model hardware workload metrics cost policy sim plan report cli)
+set(folders base io model hardware workload metrics cost policy sim plan report cli)
+foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -74,7 +74,7 @@ typedef struct ty_replica {
   uint32_t prefilling;     /* Those in flight that have no first token yet. */
   uint32_t sent_since;     /* Requests sent since the metrics below were read. */
   uint64_t prompt_tokens;  /* Of those in flight. */
-  uint64_t prefill_tokens; /* Of those prefilling. */
+  uint64_t prefill_tokens; /* Of those prefilling, less their prefix matches. */
 
   /* The engine's metrics, which cover every router's requests. See ty_metrics_age_ns. */
   int64_t metrics_ns; /* When they were read; TY_NEVER before the first time. */

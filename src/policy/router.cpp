@@ -133,6 +133,7 @@ Dispatch Router::send(const ty_route_decision& decision) {
   check(decision);
   const ty_request request = view_.requests()[decision.request];
   const int index = static_cast<int>(decision.replica);
+  const uint32_t prefill_tokens = request.prompt_tokens - ty_prefix_match(&view(), &request, index);
   view_.erase_request(decision.request);
   changed_ = true;
 
@@ -141,7 +142,7 @@ Dispatch Router::send(const ty_route_decision& decision) {
   ++replica.prefilling;
   ++replica.sent_since;
   replica.prompt_tokens += request.prompt_tokens;
-  replica.prefill_tokens += request.prompt_tokens;
+  replica.prefill_tokens += prefill_tokens;
   if (request.adapter != 0) note_adapter(replica, request.adapter);
   if (!indexes_.empty()) {
     indexes_[index].add(request.matches_offset != 0 ? prefixes_[view_.row_of(request)]
@@ -149,7 +150,7 @@ Dispatch Router::send(const ty_route_decision& decision) {
                         static_cast<int32_t>(request.prompt_tokens));
     refresh_matches(index);
   }
-  return {request.id, index, decision.priority};
+  return {request.id, index, decision.priority, static_cast<int32_t>(prefill_tokens)};
 }
 
 void Router::refresh_matches(int replica) {
@@ -159,9 +160,9 @@ void Router::refresh_matches(int replica) {
   }
 }
 
-void Router::on_first_token(int replica, int32_t prompt_tokens) {
+void Router::on_first_token(int replica, int32_t prefill_tokens) {
   --view_.replicas()[replica].prefilling;
-  view_.replicas()[replica].prefill_tokens -= prompt_tokens;
+  view_.replicas()[replica].prefill_tokens -= prefill_tokens;
   changed_ = true;
 }
 

@@ -33,6 +33,7 @@ struct Dispatch {
   uint64_t id = 0;
   int replica = 0;
   int32_t priority = 0;
+  int32_t prefill_tokens = 0;  // To hand back to on_first_token().
 };
 
 // Holds requests, keeps a policy's view of the fleet current, and checks what the policy answers.
@@ -60,7 +61,7 @@ class Router {
   Nanos next_wake_ns() const;
   bool holding() const { return view_.header().requests.count > 0; }
 
-  void on_first_token(int replica, int32_t prompt_tokens);
+  void on_first_token(int replica, int32_t prefill_tokens);
   void on_finish(const RequestRecord& record);  // After on_first_token().
   void on_metrics(int replica, const EngineMetrics& metrics, Nanos now);
   bool wants_metrics() const { return !(config_.policy.info->flags & TY_IGNORES_METRICS); }

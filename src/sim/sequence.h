@@ -13,6 +13,7 @@ namespace tokenyard {
 struct Sequence {
   RequestRecord record;
   std::span<const PrefixSegment> prefix;
+  int32_t expected_prefill = 0;  // By its router.
 
   // Its place in the engine's queue. The earliest is admitted first and preempted last.
   int32_t priority = 0;

@@ -94,7 +94,7 @@ void Simulation::wake_replica(int index) {
   replicas_[index].wake(now_);
   agenda_.set(index, replicas_[index].next_wake_ns());
   for (const Sequence* sequence : context_.first_tokens) {
-    routers_[sequence->record.router].on_first_token(index, sequence->record.input_tokens);
+    routers_[sequence->record.router].on_first_token(index, sequence->expected_prefill);
   }
   for (const Sequence* sequence : context_.finished) {
     routers_[sequence->record.router].on_finish(sequence->record);
@@ -159,6 +159,7 @@ void Simulation::drain(int index) {
     Sequence& sequence = live_.at(dispatch->id);
     sequence.record.replica = dispatch->replica;
     sequence.record.dispatched_ns = now_;
+    sequence.expected_prefill = dispatch->prefill_tokens;
     if (context_.engine.priority_scheduling) sequence.priority = dispatch->priority;
     ++replica_requests_[dispatch->replica];
     Replica& replica = replicas_[dispatch->replica];

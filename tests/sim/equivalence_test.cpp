@@ -1,0 +1,132 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <bit>
+
+#include "model/load.h"
+#include "sim/reference.h"
+
+namespace tokenyard {
+namespace {
+
+template <typename T>
+T pick(Random& random, std::initializer_list<T> choices) {
+  return choices.begin()[random.between(0, std::ssize(choices) - 1)];
+}
+
+// Every bit of every metric changes what it does, and it holds, retries and reorders.
+void erratic_route(const ty_view* view, void* /*state*/, ty_route_decision* decision) {
+  uint64_t seed = view->random;
+  const ty_request* newest = ty_request_at(view, view->requests.count - 1);
+  for (uint32_t i = 0; i < view->replicas.count; ++i) {
+    const ty_replica* r = ty_replica_at(view, i);
+    for (const uint64_t value : std::initializer_list<uint64_t>{
+             r->waiting, r->running, std::bit_cast<uint64_t>(r->kv_usage), r->in_flight,
+             r->prefill_tokens, static_cast<uint64_t>(r->metrics_ns),
+             ty_prefix_match(view, newest, i)}) {
+      seed = mix(seed, value);
+    }
+  }
+  if (ty_random(&seed, 3) == 0) {
+    decision->retry_after_ns = ty_random(&seed, 2) * 30 * kMillisecond;
+    return;
+  }
+  const uint32_t request = ty_random(&seed, view->requests.count);
+  ty_dispatch(view, request, ty_random(&seed, view->replicas.count), decision);
+  decision->priority = static_cast<int32_t>(ty_random(&seed, 3));
+}
+constexpr ty_policy_info kErratic{.name = "erratic"};
+
+Deployment random_deployment(Random& random) {
+  // Full, latent, windowed and recurrent layers; and a short sparse span, which requests outgrow.
+  Model model = load_model(
+      pick(random, {"llama-3.1-8b", "deepseek-v3.2", "gpt-oss-20b", "qwen3.5-397b-a17b"}));
+  model.layers.resize(8);
+  for (Layer& layer : model.layers) {
+    if (auto& attention = layer.blocks[0].attention; attention && attention->top_k > 0)
+      attention->top_k = 200;
+  }
+  const int dp = model.expert_count() > 0 ? pick(random, {1, 1, 2, 4}) : 1;
+  Deployment deployment{std::make_shared<const Model>(model),
+                        load_gpu("h200"),
+                        {2, pick(random, {1, 1, 1, 2, 4}), dp, dp}};
+  EngineConfig& engine = deployment.engine;
+  engine = default_engine(pick(random, {EngineKind::kVllm, EngineKind::kVllm, EngineKind::kSglang,
+                                        EngineKind::kTrtllm}),
+                          model, deployment.gpu);
+  engine.max_num_seqs = pick(random, {1, 5, 32});
+  engine.max_num_batched_tokens = pick(random, {32, 200, 4096});
+  engine.max_model_len = pick(random, {700, 100'000});
+  engine.block_size = pick(random, {1, 16, 16, 64});
+  engine.prefix_caching = random.uniform() < 0.85;
+  engine.priority_scheduling = random.uniform() < 0.5;
+  const int64_t request_pages = plan_memory(deployment).pool.pages_for(400);
+  engine.num_gpu_blocks = request_pages * pick(random, {2, 3, 6, 1000}) / KvPool::kPagesPerBlock;
+  return deployment;
+}
+
+Fleet random_fleet(Random& random) {
+  Fleet fleet{random_deployment(random), pick(random, {1, 2, 3}), pick(random, {1, 1, 3})};
+  fleet.scrape_interval_ns = pick(random, {20 * kMillisecond, kSecond});
+  const std::vector<Policy> policies = built_in_policies();
+  const auto choice = static_cast<size_t>(random.between(0, 2 * std::ssize(policies)));
+  fleet.router.policy = choice < policies.size()    ? policies[choice]
+                        : choice == policies.size() ? parse_policy("least-loaded:max_in_flight=2")
+                                                    : Policy(kErratic, erratic_route);
+  fleet.router.max_held = pick(random, {4, 1000, 1000});
+  fleet.router.max_hold_ns = pick(random, {100 * kMillisecond, kHour, kHour});
+  return fleet;
+}
+
+Workload random_workload(Random& random) {
+  Workload workload = generated(70, pick(random, {2.0, 30.0, 300.0, 1e9}),
+                                pick(random, {"256", "0..600", "lognormal(200,1)"}),
+                                pick(random, {"64", "0..3", "0..300", "lognormal(80,1,max=900)"}));
+  workload.burstiness = pick(random, {0.2, 1.0});
+  workload.max_concurrency = pick(random, {0, 0, 1, 12});
+  workload.prefix_hit_rate = pick(random, {0.0, 0.3, 0.7});
+  workload.prefix_groups = pick(random, {1, 6});
+  if (random.uniform() < 0.5) {
+    workload.classes = {{.name = "chat", .objectives = {kSecond, 5 * kMillisecond}},
+                        {.name = "batch", .priority = 1}};
+  }
+  workload.seed = random.bits();
+  return workload;
+}
+
+void expect_equal(const Recorded& fast, const Recorded& plain) {
+  ASSERT_EQ(fast.records.size(), plain.records.size());
+  for (size_t i = 0; i < fast.records.size(); ++i) ASSERT_EQ(fast.records[i], plain.records[i]);
+  for (size_t i = 0; i < fast.result.classes.size(); ++i) {
+    EXPECT_EQ(fast.result.classes[i].latencies(), plain.result.classes[i].latencies());
+  }
+  const EngineTotals& ours = fast.result.engines;
+  const EngineTotals& theirs = plain.result.engines;
+  EXPECT_EQ(ours.steps, theirs.steps);
+  EXPECT_EQ(ours.prefill_tokens, theirs.prefill_tokens);
+  EXPECT_EQ(ours.decode_tokens, theirs.decode_tokens);
+  EXPECT_NEAR(ours.gpu_time.total(), theirs.gpu_time.total(), 1e-8 * ours.steps);
+}
+
+void compare_seeds(uint64_t first, uint64_t count) {
+  Totals seen;
+  for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Random random(seed);
+    const Fleet fleet = random_fleet(random);
+    const Workload workload = random_workload(random);
+    const Recorded fast = record(fleet, workload);
+    expect_equal(fast, reference::simulate(fleet, workload));
+    seen.add(fast.result.summary.totals);
+  }
+  // The scenarios must reach the hard paths.
+  EXPECT_GT(seen.preemptions, 100);
+  EXPECT_GT(seen.cached_tokens, 10'000);
+  for (size_t i = 0; i < kOutcomes.size(); ++i) EXPECT_GT(seen.outcomes[i], 0) << kOutcomes[i].name;
+}
+
+TEST(Equivalence, EqualsTheReferenceToTheNanosecond) { compare_seeds(0, 300); }
+TEST(FullEquivalence, EqualsTheReferenceOnManyMoreSeeds) { compare_seeds(300, 4000); }
+
+}  // namespace
+}  // namespace tokenyard

@@ -90,7 +90,9 @@ def planning(board: Scoreboard, aiconfigurator: str | None) -> None:
     speed = peer_s / run.wall_s
     board.figure("GPUs in the answer", str(run.json()["best"]["gpus"]))
     board.figure("seconds", f"{run.wall_s:.2f}")
-    board.figure(f"AIConfigurator's ({'this run' if aiconfigurator else 'stated'})", f"{peer_s:.1f}")
+    board.figure(
+        f"AIConfigurator's ({'this run' if aiconfigurator else 'stated'})", f"{peer_s:.1f}"
+    )
     board.target("times as fast", f"{speed:.0f}", ">= 20", speed >= 20)
 
 

@@ -22,3 +22,12 @@ function(tokenyard_embed target function pattern)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${function}.cpp @ONLY)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
 endfunction()
+
+# tokenyard_hot(TARGET)
+# Compiles a target on the simulator's inner loop as one unit, so that calls across its files inline.
+function(tokenyard_hot target)
+  if(CMAKE_BUILD_TYPE STREQUAL Release)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_compile_options(${target} PRIVATE -O3)
+  endif()
+endfunction()

@@ -6,7 +6,20 @@
 namespace tokenyard {
 
 void Histogram::add_gaps(std::span<const Nanos> times, int64_t weight) {
-  for (size_t i = 1; i < times.size(); ++i) add(times[i] - times[i - 1], weight);
+  // Neighbours mostly share a bucket, so each stretch of them is added at once.
+  for (size_t first = 0, last = 1; last < times.size(); first = last++) {
+    Nanos least = times[last] - times[first];
+    Nanos most = least;
+    const int shift = shift_of(least);
+    for (; last + 1 < times.size(); ++last) {
+      const Nanos gap = times[last + 1] - times[last];
+      if (gap >> shift != least >> shift) break;
+      least = std::min(least, gap);
+      most = std::max(most, gap);
+    }
+    add_to_bucket(least, most, static_cast<int64_t>(last - first) * weight,
+                  static_cast<__int128>(times[last] - times[first]) * weight);
+  }
 }
 
 void Histogram::merge(const Histogram& other) {

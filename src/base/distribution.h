@@ -14,13 +14,7 @@ namespace tokenyard {
 class Histogram {
  public:
   void add(Nanos value, int64_t weight = 1) {
-    const size_t index = bucket(value);
-    if (index >= counts_.size()) counts_.resize(index + kPerOctave);
-    counts_[index] += weight;
-    count_ += weight;
-    sum_ += static_cast<__int128>(value) * weight;
-    min_ = std::min(min_, value);
-    max_ = std::max(max_, value);
+    add_to_bucket(value, value, weight, static_cast<__int128>(value) * weight);
   }
 
   // Adds the gap between each pair of neighbouring times. Fast where the gaps change slowly.
@@ -37,9 +31,19 @@ class Histogram {
   static constexpr int kBits = 9;
   static constexpr size_t kPerOctave = size_t{1} << kBits;
 
+  static int shift_of(uint64_t value) { return 63 - kBits - std::countl_zero(value | kPerOctave); }
   static size_t bucket(uint64_t value) {
-    const int shift = 63 - kBits - std::countl_zero(value | kPerOctave);
-    return shift * kPerOctave + (value >> shift);
+    return shift_of(value) * kPerOctave + (value >> shift_of(value));
+  }
+
+  void add_to_bucket(Nanos least, Nanos most, int64_t count, __int128 sum) {
+    const size_t index = bucket(least);
+    if (index >= counts_.size()) counts_.resize(index + kPerOctave);
+    counts_[index] += count;
+    count_ += count;
+    sum_ += sum;
+    min_ = std::min(min_, least);
+    max_ = std::max(max_, most);
   }
   double value_at_rank(int64_t rank) const;
 

@@ -17,6 +17,9 @@ class HelpFormatter : public CLI::Formatter {
  public:
   HelpFormatter() { column_width(32); }
 
+  std::string make_footer(const CLI::App* app) const override {
+    return "\n" + app->get_footer() + "\n";
+  }
   std::string make_option_name(const CLI::Option* option, bool /*positional*/) const override {
     return option->get_name();
   }

@@ -1,1 +1,2 @@
 tokenyard_library(cost PUBLIC tokenyard_model tokenyard_hardware)
+tokenyard_hot(tokenyard_cost)

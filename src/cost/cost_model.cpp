@@ -12,40 +12,28 @@ Nanos whole_nanos(double seconds) {
 
 }  // namespace
 
-void GpuTime::add(const GpuTime& other, double times) {
-  attention += times * other.attention;
-  dense += times * other.dense;
-  experts += times * other.experts;
-  communication += times * other.communication;
-  stragglers += times * other.stragglers;
-  overhead += times * other.overhead;
-}
-
 CostModel::CostModel(const Deployment& deployment)
     : coefficients_(deployment.coefficients), attention_(deployment), blocks_(deployment) {
   const Layout& layout = deployment.layout;
   const int layers = static_cast<int>(deployment.model->layers.size());
   const Collectives collectives(deployment.gpu, coefficients_);
-  for (int stage = 0; stage < layout.pp; ++stage) {
-    const int held =
-        first_layer(stage + 1, layout.pp, layers) - first_layer(stage, layout.pp, layers);
-    stage_shares_.push_back(1.0 * held / layers);
-    if (stage + 1 == layout.pp) break;
+  for (int stage = 0; stage + 1 < layout.pp; ++stage) {
+    layers_done_.push_back(1.0 * first_layer(stage + 1, layout.pp, layers) / layers);
     // Both the hidden state and the residual travel, in 16 bits.
     hops_.push_back(collectives.stage_hop(layout, stage, 4.0 * deployment.model->hidden_size));
   }
 }
 
-GpuTime CostModel::rank_time(const Batch& batch) {
+inline GpuTime CostModel::rank_time(const Batch& batch) {
   if (batch.tokens() == 0) return {};
   return {.attention = attention_.steady_seconds(batch),
           .dense = dense_.get(batch.tokens(), [&](int n) { return blocks_.dense_seconds(n); }) +
-                   blocks_.head_seconds(batch.sampled()),
+                   head_seconds(batch.sampled()),
           .communication = blocks_.reduce_seconds(batch.tokens()),
           .overhead = (batch.decodes + batch.prefills) * coefficients_.sequence_overhead_us * 1e-6};
 }
 
-GpuTime CostModel::shared_time(std::span<const Batch> ranks) {
+inline GpuTime CostModel::shared_time(std::span<const Batch> ranks) {
   int all = 0;
   int busiest = 0;
   for (const Batch& batch : ranks) {
@@ -76,7 +64,8 @@ StepCost CostModel::step(std::span<const Batch> ranks) {
   }
   if (ranks.size() > 1) cost.parts.stragglers += slowest - cost.parts.total();
   cost.duration_ns = whole_nanos(slowest);
-  if (!hops_.empty()) cost.head_ns = whole_nanos(blocks_.head_seconds(sampled));
+  if (!hops_.empty()) cost.head_ns = whole_nanos(head_seconds(sampled));
+  for (const Transfer& hop : hops_) cost.hops_ns += whole_nanos(hop.seconds(cost.tokens));
   return cost;
 }
 
@@ -97,14 +86,20 @@ void CostModel::later_steps(std::span<const Batch> ranks, std::span<Nanos> durat
   }
 }
 
-Nanos CostModel::stage_ns(const StepCost& step, int stage) const {
-  const auto layers_ns =
-      static_cast<Nanos>((step.duration_ns - step.head_ns) * stage_shares_[stage]);
-  return std::max<Nanos>(layers_ns + (stage == std::ssize(hops_) ? step.head_ns : 0), 1);
-}
-
-Nanos CostModel::hop_ns(const StepCost& step, int from_stage) const {
-  return from_stage < std::ssize(hops_) ? whole_nanos(hops_[from_stage].seconds(step.tokens)) : 0;
+// The stages' times add up to the duration exactly.
+Nanos CostModel::pass_through_stages(const StepCost& step, Nanos start_ns,
+                                     std::span<Nanos> stage_free_ns) const {
+  Nanos time_ns = start_ns;
+  Nanos done_ns = 0;
+  for (size_t stage = 0; stage < hops_.size(); ++stage) {
+    const Nanos work_ns =
+        static_cast<Nanos>((step.duration_ns - step.head_ns) * layers_done_[stage]) + 1 - done_ns;
+    done_ns += work_ns;
+    stage_free_ns[stage] = std::max(time_ns, stage_free_ns[stage]) + work_ns;
+    time_ns = stage_free_ns[stage] + whole_nanos(hops_[stage].seconds(step.tokens));
+  }
+  return stage_free_ns.back() =
+             std::max(time_ns, stage_free_ns.back()) + step.duration_ns - done_ns;
 }
 
 Nanos CostModel::ingress_ns(int prompt_tokens) const {

@@ -24,12 +24,20 @@ struct GpuTime {
   double total() const {
     return attention + dense + experts + communication + stragglers + overhead;
   }
-  void add(const GpuTime& other, double times = 1);
+  void add(const GpuTime& other, double times = 1) {
+    attention += times * other.attention;
+    dense += times * other.dense;
+    experts += times * other.experts;
+    communication += times * other.communication;
+    stragglers += times * other.stragglers;
+    overhead += times * other.overhead;
+  }
 };
 
 struct StepCost {
   Nanos duration_ns = 0;  // Through all stages, without waits or hops between them.
   Nanos head_ns = 0;      // The part that only the last stage has.
+  Nanos hops_ns = 0;      // Between all stages.
   int tokens = 0;         // Of the busiest rank.
   GpuTime parts;
 };
@@ -46,24 +54,34 @@ class CostModel {
   // provided that no sequence joins, leaves or outgrows the span.
   void later_steps(std::span<const Batch> ranks, std::span<Nanos> durations_ns);
 
-  // A pipeline stage's part of a step, and the hop to the next stage.
-  Nanos stage_ns(const StepCost& step, int stage) const;
-  Nanos hop_ns(const StepCost& step, int from_stage) const;
+  // Sends a step through the pipeline's stages, each of which is busy until its time in
+  // `stage_free_ns`. Updates those, and returns when the step ends.
+  Nanos pass_through(const StepCost& step, Nanos start_ns, std::span<Nanos> stage_free_ns) const {
+    if (hops_.empty()) return stage_free_ns[0] = start_ns + step.duration_ns;
+    return pass_through_stages(step, start_ns, stage_free_ns);
+  }
 
   // From the router to the scheduler's queue; at least 1 ns.
   Nanos ingress_ns(int prompt_tokens) const;
 
  private:
+  Nanos pass_through_stages(const StepCost& step, Nanos start_ns,
+                            std::span<Nanos> stage_free_ns) const;
+
   // Terms of a step that the length of the contexts does not change.
   GpuTime rank_time(const Batch& batch);
   GpuTime shared_time(std::span<const Batch> ranks);
+  double head_seconds(int sampled) {
+    return head_.get(sampled, [&](int n) { return blocks_.head_seconds(n); });
+  }
 
   Coefficients coefficients_;
   AttentionCost attention_;
   BlockCost blocks_;
   Memo<double> dense_;
+  Memo<double> head_;
   Memo<BlockCost::ExpertSeconds> experts_;
-  std::vector<double> stage_shares_;
+  std::vector<double> layers_done_;  // After each stage but the last, as a share of all.
   std::vector<Transfer> hops_;
 };
 

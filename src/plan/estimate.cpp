@@ -122,7 +122,8 @@ Capacity estimate_capacity(const Deployment& deployment, const Traffic& traffic)
     if (int64_t{decodes + step} * layout.pp <= most && !too_slow(decodes + step)) decodes += step;
   }
   const double latency_s = load.token_seconds(decodes) * traffic.mean_output;
-  return {decodes * layout.pp * layout.dp / latency_s, latency_s, decodes * layout.pp};
+  return {decodes * layout.pp * layout.dp / latency_s, latency_s, traffic.mean_output,
+          decodes * layout.pp};
 }
 
 }  // namespace tokenyard

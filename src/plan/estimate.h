@@ -21,6 +21,7 @@ double attainment_of(const std::vector<RequestRecord>& records, const Traffic& t
 struct Capacity {
   double requests_per_s = 0;
   double latency_s = 0;
+  double steps = 0;   // That a request takes part in.
   int sequences = 0;  // On each rank.
 };
 Capacity estimate_capacity(const Deployment& deployment, const Traffic& traffic);

@@ -8,6 +8,7 @@
 namespace tokenyard {
 namespace {
 
+constexpr size_t kLeaders = 4;
 constexpr std::array kLoadFactors = {0.05, 0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0, 1.2, 1.5, 2.0};
 
 bool beats(const FrontierPoint& a, const FrontierPoint& b) {
@@ -16,8 +17,7 @@ bool beats(const FrontierPoint& a, const FrontierPoint& b) {
          a.tokens_per_s_per_gpu >= b.tokens_per_s_per_gpu;
 }
 
-std::vector<FrontierPoint> sweep(const Finding& finding, const Traffic& traffic,
-                                 const Judge& judge) {
+std::vector<FrontierPoint> sweep(const Finding& finding, const Judge& judge) {
   const Run& chosen = finding.trial.candidate;
   const Deployment& deployment = chosen.fleet.deployment;
   std::vector<FrontierPoint> points;
@@ -26,24 +26,26 @@ std::vector<FrontierPoint> sweep(const Finding& finding, const Traffic& traffic,
                                   scaled(chosen.workload, factor), Judge::Depth::kProbe);
     const Run& run = trial.candidate;
     if (!trial.keeps_up || run.tokens_per_s_per_user() == 0) break;
-    // A short run spends much of its time filling and draining; what is offered is what it serves.
-    const auto rate = run.workload.mean_rate();
-    const double served = 1.0 * run.result.summary.totals.completed() / run.workload.num_requests;
     points.push_back({deployment.gpu.name, deployment.layout, run.tokens_per_s_per_user(),
-                      rate ? *rate * served * traffic.mean_output / run.fleet.gpus()
-                           : run.tokens_per_s_per_gpu(),
-                      trial.passed});
+                      sustained(run).tokens_per_s_per_gpu, trial.passed});
   }
   return points;
 }
 
 }  // namespace
 
-std::vector<FrontierPoint> trace_frontier(const std::vector<Finding>& findings,
-                                          const Traffic& traffic, const Judge& judge, int threads) {
-  std::vector<std::vector<FrontierPoint>> sweeps(findings.size());
-  parallel_for(sweeps.size(), threads,
-               [&](size_t i) { sweeps[i] = sweep(findings[i], traffic, judge); });
+std::vector<FrontierPoint> trace_frontier(const std::vector<Finding>& findings, const Judge& judge,
+                                          int threads) {
+  // The leaders, and the best of every other GPU.
+  std::vector<const Finding*> chosen;
+  for (const Finding& finding : findings) {
+    const auto gpu = [](const Finding* f) { return f->option->fleet.deployment.gpu.id; };
+    if (chosen.size() < kLeaders || std::ranges::count(chosen, gpu(&finding), gpu) == 0) {
+      chosen.push_back(&finding);
+    }
+  }
+  std::vector<std::vector<FrontierPoint>> sweeps(chosen.size());
+  parallel_for(sweeps.size(), threads, [&](size_t i) { sweeps[i] = sweep(*chosen[i], judge); });
   std::vector<FrontierPoint> all;
   for (const auto& points : sweeps) all.insert(all.end(), points.begin(), points.end());
 

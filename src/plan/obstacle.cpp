@@ -16,12 +16,12 @@ using Options = std::vector<std::vector<Option>>;
 std::optional<Fleet> solve(const PlanQuestion& question) {
   const Traffic traffic(question.workload);
   const Options options = list_options(question, traffic);
-  const std::vector<Finding> findings = search(question, traffic, options, Judge(question));
+  const std::vector<Finding> findings = search(question, traffic, options, Judge(question), 3);
   return findings.empty() ? std::nullopt : std::optional(findings.front().trial.candidate.fleet);
 }
 
 std::string describe(const Fleet& fleet) {
-  return fmt::format("{} x {} ({} x {})", fleet.gpus(), printable(fleet.deployment.gpu.name),
+  return fmt::format("{} × {} ({} × {})", fleet.gpus(), printable(fleet.deployment.gpu.name),
                      fleet.replicas, fleet.deployment.layout.describe());
 }
 

@@ -8,6 +8,8 @@
 namespace tokenyard {
 namespace {
 
+constexpr size_t kFinalists = 8;
+
 void check_question(const PlanQuestion& question) {
   const Workload& workload = question.workload;
   if (workload.num_requests == 0 || (workload.trace && workload.trace->requests.empty())) {
@@ -32,19 +34,29 @@ void check_question(const PlanQuestion& question) {
 
 }  // namespace
 
+Sustained sustained(const Run& run) {
+  const Totals& totals = run.result.summary.totals;
+  const auto rate = run.workload.mean_rate();
+  const double seconds = rate ? totals.requests() / *rate : run.result.summary.duration_s;
+  const double cost = run.fleet.cost_per_hour() * seconds / 3600;
+  return {totals.good / seconds, totals.output_tokens / seconds / run.fleet.gpus(),
+          ratio(cost * 1e6, totals.output_tokens),
+          ratio(cost * 1e6, totals.input_tokens + totals.output_tokens)};
+}
+
 Plan plan(const PlanQuestion& question) {
   check_question(question);
   const Traffic traffic(question.workload);
   const std::vector<std::vector<Option>> options = list_options(question, traffic);
   const Judge judge(question);
-  const std::vector<Finding> findings = search(question, traffic, options, judge);
+  const std::vector<Finding> findings = search(question, traffic, options, judge, kFinalists);
 
   Plan answer;
   if (findings.empty()) {
     answer.obstacle = find_obstacle(question, traffic, options);
   } else {
     answer.worst_seed_attainment = *findings.front().worst_seed_attainment;
-    answer.frontier = trace_frontier(findings, traffic, judge, question.threads);
+    answer.frontier = trace_frontier(findings, judge, question.threads);
   }
   for (const Finding& finding : findings) answer.candidates.push_back(finding.trial.candidate);
   answer.layouts = static_cast<int>(options.size());

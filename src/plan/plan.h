@@ -30,6 +30,16 @@ struct PlanQuestion {
   std::function<void(int)> on_progress;
 };
 
+// The figures of a fleet that keeps up, were its load to go on. A run's own are worse, because they
+// include the time that the last requests take to drain.
+struct Sustained {
+  double request_goodput = 0;
+  double tokens_per_s_per_gpu = 0;
+  double cost_per_million_output_tokens = 0;
+  double cost_per_million_tokens = 0;
+};
+Sustained sustained(const Run& run);
+
 // A fleet under one load that it keeps up with.
 struct FrontierPoint {
   std::string gpu;

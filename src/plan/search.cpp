@@ -11,7 +11,6 @@
 namespace tokenyard {
 namespace {
 
-constexpr size_t kFinalists = 8;
 constexpr double kRunnerUpRatio = 2;     // Layouts that score worse than this are of no interest.
 constexpr double kEstimateSlack = 0.85;  // How far a simulation may beat the estimate.
 constexpr double kSampleSlack = 0.02;    // Of attainment alone, which is judged on a sample.
@@ -20,12 +19,12 @@ constexpr double kSampleSlack = 0.02;    // Of attainment alone, which is judged
 constexpr int kOtherSeeds = 4;
 constexpr double kDeviations = 4.1;
 
-// Of equal scores, the one with more to spare wins.
+// Of equal scores, one without a pipeline is simpler to run; then the one with more to spare wins.
 bool better(const Finding& a, const Finding& b) {
   const auto key = [](const Finding& f) {
     const Run& candidate = f.trial.candidate;
-    return std::tuple(f.score, -std::round(f.trial.attainment * 200),
-                      candidate.result.summary.e2el.mean_ms);
+    return std::tuple(f.score, candidate.fleet.deployment.layout.pp > 1,
+                      -std::round(f.trial.attainment * 200), candidate.result.summary.e2el.mean_ms);
   };
   return key(a) < key(b);
 }
@@ -35,7 +34,8 @@ class Search {
   Search(const PlanQuestion& question, const Traffic& traffic, const Judge& judge)
       : question_(question), traffic_(traffic), judge_(judge), goal_(make_goal(question)) {}
 
-  std::vector<Finding> screen(const std::vector<std::vector<Option>>& by_layout) const;
+  std::vector<Finding> screen(const std::vector<std::vector<Option>>& by_layout,
+                              size_t finalists) const;
   std::vector<Finding> confirm(std::vector<Finding> findings) const;
 
  private:
@@ -45,6 +45,7 @@ class Search {
   std::optional<Finding> screen_layout(const std::vector<Option>& options, double cutoff) const;
   std::optional<Finding> lowest_pass(const Option& option, Goal::Range range,
                                      Judge::Depth depth) const;
+  void settle(Finding& finding, int low, Judge::Depth depth) const;
   bool holds_on_other_seeds(Finding& finding) const;
 
   const PlanQuestion& question_;
@@ -95,7 +96,8 @@ std::optional<Finding> Search::screen_layout(const std::vector<Option>& options,
 }
 
 // In waves of fixed sizes, so that what is pruned does not depend on the number of threads.
-std::vector<Finding> Search::screen(const std::vector<std::vector<Option>>& by_layout) const {
+std::vector<Finding> Search::screen(const std::vector<std::vector<Option>>& by_layout,
+                                    size_t finalists) const {
   std::vector<std::pair<double, size_t>> order;
   for (const std::vector<Option>& options : by_layout) {
     double best = std::numeric_limits<double>::infinity();
@@ -116,9 +118,9 @@ std::vector<Finding> Search::screen(const std::vector<std::vector<Option>>& by_l
     }
     if (findings.empty()) continue;
     std::ranges::stable_sort(findings, better);
-    findings.resize(std::min(findings.size(), kFinalists));
+    findings.resize(std::min(findings.size(), finalists));
     cutoff = findings.front().score * kRunnerUpRatio;
-    if (findings.size() == kFinalists) cutoff = std::min(cutoff, findings.back().score);
+    if (findings.size() == finalists) cutoff = std::min(cutoff, findings.back().score);
   }
   std::erase_if(findings, [&](const Finding& finding) { return finding.score > cutoff; });
   return findings;
@@ -142,31 +144,38 @@ bool Search::holds_on_other_seeds(Finding& finding) const {
   return true;
 }
 
+// Searches again around a finding, from `low` up. One that never passes loses its option.
+void Search::settle(Finding& finding, int low, Judge::Depth depth) const {
+  const Goal::Range range = goal_->range(*finding.option);
+  const Goal::Range around{std::max(low, range.low), range.high, finding.dial, range.step / 4 + 1};
+  finding = lowest_pass(*finding.option, around, depth).value_or(Finding());
+}
+
 std::vector<Finding> Search::confirm(std::vector<Finding> findings) const {
-  // Settles a finding by full runs from `low` up; one that never passes loses its option.
-  const auto settle = [&](Finding& finding, int low) {
-    const Goal::Range range = goal_->range(*finding.option);
-    finding = lowest_pass(*finding.option, {std::max(low, range.low), range.high, finding.dial, 1},
-                          Judge::Depth::kFull)
-                  .value_or(Finding());
-  };
   parallel_for(findings.size(), question_.threads,
-               [&](size_t i) { settle(findings[i], std::numeric_limits<int>::min()); });
+               [&](size_t i) { settle(findings[i], INT32_MIN, Judge::Depth::kWhole); });
   while (true) {
     std::erase_if(findings, [](const Finding& finding) { return !finding.option; });
     std::ranges::stable_sort(findings, better);
-    if (findings.empty() || holds_on_other_seeds(findings.front())) return findings;
+    if (findings.empty()) return findings;
     Finding& leader = findings.front();
-    settle(leader, leader.dial + 1 + std::max(leader.dial, 0) / 100);
+    if (!leader.trial.full) {
+      settle(leader, leader.dial, Judge::Depth::kFull);
+    } else if (holds_on_other_seeds(leader)) {
+      return findings;
+    } else {
+      settle(leader, leader.dial + 1 + std::max(leader.dial, 0) / 100, Judge::Depth::kFull);
+    }
   }
 }
 
 }  // namespace
 
 std::vector<Finding> search(const PlanQuestion& question, const Traffic& traffic,
-                            const std::vector<std::vector<Option>>& by_layout, const Judge& judge) {
+                            const std::vector<std::vector<Option>>& by_layout, const Judge& judge,
+                            size_t finalists) {
   const Search rounds(question, traffic, judge);
-  return rounds.confirm(rounds.screen(by_layout));
+  return rounds.confirm(rounds.screen(by_layout, finalists));
 }
 
 }  // namespace tokenyard

@@ -18,9 +18,10 @@ struct Finding {
 };
 
 // Narrows the options down in rounds of rising cost: by estimate, by quick runs, by full runs, and
-// for the leader by full runs on other seeds. Returns the best of each layout that got to the end,
+// for the leader by full runs on other seeds. Returns the best of up to `finalists` layouts,
 // the winner first. They point into `by_layout`.
 std::vector<Finding> search(const PlanQuestion& question, const Traffic& traffic,
-                            const std::vector<std::vector<Option>>& by_layout, const Judge& judge);
+                            const std::vector<std::vector<Option>>& by_layout, const Judge& judge,
+                            size_t finalists);
 
 }  // namespace tokenyard

@@ -7,26 +7,38 @@
 namespace tokenyard {
 namespace {
 
-constexpr int64_t kQuickRequests = 2000;
-constexpr int64_t kQuickTraceRequests = 20'000;
-constexpr int64_t kFullRequests = 20'000;
+// A run starts empty, so it must last several times as long as a request to show a steady state.
+constexpr int kGenerations = 10;
+constexpr int64_t kFewestRequests = 300;
 constexpr int64_t kMostRequests = 1'000'000;
 constexpr int kSliceReplicas = 8;
 
-// A run starts empty, so it must last several times as long as a request to show a steady state.
-constexpr int kGenerations = 10;
+struct Effort {
+  int64_t requests;  // Generated ones; fewer if they would take more than `steps`.
+  double steps;
+  int64_t trace_requests;
+};
 
-int64_t run_length(const Workload& workload, const Option& option, Judge::Depth depth) {
-  const bool full = depth == Judge::Depth::kFull;
-  if (replays_trace(workload)) {
-    return full ? workload.num_requests : std::min(workload.num_requests, kQuickTraceRequests);
-  }
+// By Judge::Depth.
+constexpr std::array<Effort, 4> kEfforts = {
+    {{400, 2e4, 2000}, {2000, 6e4, 5000}, {20'000, 1e6, INT64_MAX}, {20'000, HUGE_VAL, INT64_MAX}}};
+
+int64_t run_length(const Workload& workload, const Fleet& fleet, const Capacity& capacity,
+                   Judge::Depth depth) {
+  const Effort& effort = kEfforts[static_cast<size_t>(depth)];
+  if (replays_trace(workload)) return std::min(workload.num_requests, effort.trace_requests);
   const double in_flight = workload.max_concurrency > 0
                                ? 2.0 * workload.max_concurrency
-                               : *workload.mean_rate() * option.capacity.latency_s;
-  const int64_t least = full ? std::max(kFullRequests, workload.num_requests) : kQuickRequests;
+                               : *workload.mean_rate() * capacity.latency_s;
   const double steady = std::min<double>(kGenerations * in_flight, kMostRequests);
-  return std::max(least, ceil_div(std::llround(steady), 1000) * 1000);
+
+  // Long answers in small batches take many steps. Without a pipeline most are skipped cheaply.
+  const int pp = fleet.deployment.layout.pp;
+  const double batch = std::max(in_flight / (fleet.replicas * pp), 1.0);
+  const double steps = capacity.steps / batch * (pp > 1 ? 1 : 0.1);
+  const double wanted = std::clamp<double>(effort.steps / steps, kFewestRequests, effort.requests);
+  const int64_t asked = depth == Judge::Depth::kFull ? workload.num_requests : 0;
+  return std::max(asked, ceil_div(std::llround(std::max(steady, wanted)), 100) * 100);
 }
 
 // Follows a run: counts misses, and compares the waits of its second and last quarters.
@@ -95,13 +107,16 @@ Workload scaled(Workload workload, double factor) {
 Trial Judge::run(const Option& option, int replicas, Workload workload, Depth depth) const {
   Fleet fleet = option.fleet;
   fleet.replicas = replicas;
-  if (depth != Depth::kFull && replicas > kSliceReplicas && !replays_trace(workload)) {
+  if (depth <= Depth::kQuick && replicas > kSliceReplicas && !replays_trace(workload)) {
     workload = scaled(workload, 1.0 * kSliceReplicas / replicas);
     fleet.replicas = kSliceReplicas;
   }
-  workload.num_requests = run_length(workload, option, depth);
+  const int64_t full_length = run_length(workload, fleet, option.capacity, Depth::kFull);
+  workload.num_requests = run_length(workload, fleet, option.capacity, depth);
 
-  Watcher watcher(workload, question_.attainment);
+  // A quick run is noisy, and should not lose a fleet that a longer one would pass.
+  const double required = question_.attainment - (depth == Depth::kQuick ? 0.015 : 0);
+  Watcher watcher(workload, required);
   Hooks hooks;
   hooks.on_request = [&](const RequestRecord& record) { watcher.add(record); };
   if (depth != Depth::kProbe) hooks.should_stop = [&] { return watcher.hopeless(); };
@@ -114,7 +129,8 @@ Trial Judge::run(const Option& option, int replicas, Workload workload, Depth de
     trial.attainment = std::min(trial.attainment, summary.slo_attainment());
   }
   trial.passed = result.summary.totals.requests() == workload.num_requests && trial.keeps_up &&
-                 trial.attainment >= question_.attainment;
+                 trial.attainment >= required;
+  trial.full = fleet.replicas == replicas && workload.num_requests == full_length;
   return trial;
 }
 

@@ -12,15 +12,17 @@ struct Trial {
   double attainment = 0;  // Of the class that fares worst.
   bool keeps_up = false;  // Its queues do not grow from the start of the run to the end.
   bool passed = false;
+  bool full = false;  // It is what Depth::kFull would have run.
 };
 
 // Runs trials for one question. Thread-safe.
 class Judge {
  public:
   enum class Depth {
-    kQuick,  // A short run, and of a large fleet only a slice; given up once it cannot pass.
-    kProbe,  // As short, but to its end whatever the objectives.
-    kFull,   // The whole fleet, on at least 20,000 generated requests or the whole trace.
+    kProbe,  // A short run, and of a large fleet only a slice.
+    kQuick,  // Somewhat longer. From here on, a run is given up once it cannot pass.
+    kWhole,  // The whole fleet and the whole trace.
+    kFull,   // And at least 20,000 generated requests, whatever they take.
   };
 
   explicit Judge(const PlanQuestion& question) : question_(question) {}

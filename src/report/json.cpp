@@ -163,6 +163,12 @@ std::string to_json(const PlanReport& report) {
   for (size_t i = 0; i < plan.candidates.size(); ++i) {
     const Reproduction& reproduction = report.reproductions[i];
     Json candidate = run_json(plan.candidates[i]);
+    const Sustained steady = sustained(plan.candidates[i]);
+    candidate["sustained"] = {
+        {"request_goodput", steady.request_goodput},
+        {"tokens_per_s_per_gpu", steady.tokens_per_s_per_gpu},
+        {"cost_per_million_output_tokens", steady.cost_per_million_output_tokens},
+        {"cost_per_million_tokens", steady.cost_per_million_tokens}};
     candidate.update({{"deployment_args", reproduction.deployment_args},
                       {"workload_args", reproduction.workload_args},
                       {"command", shell_line(reproduction.command())}});

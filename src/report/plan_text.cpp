@@ -44,15 +44,14 @@ std::string verdict(const PlanReport& report) {
   std::string text =
       question.total_gpus
           ? fmt::format("Highest goodput for {} on {}: {} requests/s, under a load of {}\n", model,
-                        gpus, rounded(best.result.summary.request_goodput()),
-                        load_text(best.workload))
+                        gpus, rounded(sustained(best).request_goodput), load_text(best.workload))
           : fmt::format("Cheapest fleet for {} at {}: {}\n", model, load_text(best.workload), gpus);
   text += fmt::format("  {} of {}", count_of(best.fleet.replicas, "replica"),
                       deployment.layout.describe());
   if (best.fleet.cost_per_hour() > 0) {
     text += fmt::format("; {} an hour, {} per million output tokens",
                         dollars(best.fleet.cost_per_hour()),
-                        dollars(best.result.cost_per_million_output_tokens()));
+                        dollars(sustained(best).cost_per_million_output_tokens));
   }
   text += fmt::format(".\n  {}\n", attainment_text(report));
   if (const auto given = question.workload.mean_rate(); given && question.total_gpus) {
@@ -74,7 +73,7 @@ std::string frontier_plot(const Plan& plan) {
   }
   const Run& best = plan.candidates.front();
   series.push_back(
-      {"★", "this fleet", {{best.tokens_per_s_per_user(), best.tokens_per_s_per_gpu()}}});
+      {"★", "this fleet", {{best.tokens_per_s_per_user(), sustained(best).tokens_per_s_per_gpu}}});
   return plot(series, "tokens/s per user", "output tokens/s per GPU, as the load varies");
 }
 
@@ -85,17 +84,18 @@ std::string ranking(const PlanReport& report) {
   table.add({"#", "GPUs", "Replicas × layout", "seqs", "tokens", "Met", "TTFT", "TPOT",
              budget ? "Goodput" : "$/hour", "tokens"});
   int rank = 0;
-  for (const auto& [fleet, workload, result] : report.plan.candidates) {
+  for (const Run& run : report.plan.candidates) {
+    const Fleet& fleet = run.fleet;
     const Deployment& deployment = fleet.deployment;
-    const Summary& summary = result.summary;
+    const Summary& summary = run.result.summary;
     table.add({std::to_string(++rank), fmt::format("{} {}", fleet.gpus(), deployment.gpu.name),
                fmt::format("{} × {}", fleet.replicas, deployment.layout.describe()),
                std::to_string(deployment.engine.max_num_seqs),
                std::to_string(deployment.engine.max_num_batched_tokens),
                percent(summary.slo_attainment()), rounded(summary.ttft.p90_ms),
                rounded(summary.tpot.p90_ms),
-               rounded(budget ? summary.request_goodput() : fleet.cost_per_hour()),
-               rounded(result.cost_per_million_output_tokens())});
+               rounded(budget ? sustained(run).request_goodput : fleet.cost_per_hour()),
+               rounded(sustained(run).cost_per_million_output_tokens)});
   }
   return table.render();
 }

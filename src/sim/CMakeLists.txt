@@ -1,1 +1,2 @@
 tokenyard_library(sim PUBLIC tokenyard_cost tokenyard_policy)
+tokenyard_hot(tokenyard_sim)

@@ -24,11 +24,16 @@ class Agenda {
   void set(int actor, Nanos time_ns) {
     size_t node = leaves_ + actor;
     if (tree_[node].time_ns == time_ns) return;
-    tree_[node] = {time_ns, actor};
+    Entry winner{time_ns, actor};
     for (; node > 1; node /= 2) {
-      const size_t left = node & ~size_t{1};
-      tree_[node / 2] = tree_[left + (tree_[left + 1].time_ns < tree_[left].time_ns)];
+      tree_[node] = winner;
+      // Who wins is unpredictable, so this is arithmetic and not a branch. The left takes a tie.
+      const Entry rival = tree_[node ^ 1];
+      const Nanos loses = -Nanos{rival.time_ns - static_cast<Nanos>(node & 1) < winner.time_ns};
+      winner.time_ns ^= (winner.time_ns ^ rival.time_ns) & loses;
+      winner.actor ^= (winner.actor ^ rival.actor) & static_cast<int>(loses);
     }
+    tree_[1] = winner;
   }
 
  private:

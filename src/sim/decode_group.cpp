@@ -88,7 +88,7 @@ void DecodeGroup::advance(std::span<const Nanos> ends_ns, Collector& collector) 
     sequence->newcomer = false;
   }
   newcomers_.clear();
-  for (int c = 0; c < classes; ++c) {
+  for (int c = 0; c < classes && ends_ns.size() > 1; ++c) {
     if (regulars_[c] > 0) collector.token_gaps(c).add_gaps(ends_ns, regulars_[c]);
   }
 

@@ -1,7 +1,7 @@
 #include "sim/replica.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 namespace tokenyard {
 namespace {
@@ -18,7 +18,8 @@ Replica::Replica(Context& context, int index)
       index_(index),
       batches_(context.layout.dp),
       flights_(context.layout.pp),
-      stage_free_ns_(context.layout.pp) {
+      stage_free_ns_(context.layout.pp),
+      last_lane_(context.layout.pp - 1) {
   ranks_.reserve(context.layout.dp);
   for (int i = 0; i < context.layout.dp; ++i) ranks_.emplace_back(context);
 }
@@ -34,13 +35,19 @@ void Replica::submit(Sequence& sequence, Nanos now) {
     cut_run(sequence.ready_ns);
   }
   inbox_tail_ = &sequence;
+
+  // A pipeline's run may have been cut to a time gone by. No request ended since, so catch up.
+  while (next_wake_ns() < now) wake(next_wake_ns());
 }
 
+// Without a pipeline a request waits for the step under way. With one it can enter beside that
+// step, which must then be an ordinary flight, so the run ends before it.
 void Replica::cut_run(Nanos ready_ns) {
-  std::vector<Nanos>& ends = flights_.front().ends_ns;
-  if (ends.size() <= 1 || ends.back() <= ready_ns) return;
-  ends.erase(std::ranges::lower_bound(ends, ready_ns) + 1, ends.end());
-  stage_free_ns_.front() = ends.back();
+  std::vector<Nanos>& ends = flights_[last_lane_].ends_ns;
+  if (ends.size() <= 1 || ends.back() < ready_ns) return;
+  const int64_t under_way = std::ranges::lower_bound(ends, ready_ns) - ends.begin();
+  ends.resize(context_.layout.pp == 1 ? under_way + 1 : std::max<int64_t>(under_way, 1));
+  stage_free_ns_.front() = ends.size() == 1 ? first_step_clear_ns_ : ends.back();
 }
 
 Nanos Replica::next_wake_ns() const {
@@ -63,13 +70,9 @@ void Replica::wake(Nanos now) {
     if (!ends.empty() && ends.back() == now) land(lane);
   }
   if (stage_free_ns_.front() > now) return;
-  for (int i = 0, lane = next_lane_; i < lanes; ++i) {
-    const int following = lane + 1 == lanes ? 0 : lane + 1;
-    if (flights_[lane].ends_ns.empty() && launch(lane, now)) {
-      next_lane_ = following;
-      return;
-    }
-    lane = following;
+  for (int i = 0, lane = last_lane_; i < lanes; ++i) {
+    lane = lane + 1 == lanes ? 0 : lane + 1;
+    if (flights_[lane].ends_ns.empty() && launch(lane, now)) return;
   }
 }
 
@@ -92,31 +95,28 @@ bool Replica::launch(int lane, Nanos now) {
   }
   if (flight.decodes + flight.prefill_tokens == 0) return false;
 
+  last_lane_ = lane;
   flight.start_ns = now;
   flight.cost = context_.cost.step(batches_);
-  Nanos time = now;
-  for (int stage = 0; stage < context_.layout.pp; ++stage) {
-    Nanos& free_ns = stage_free_ns_[stage];
-    free_ns = std::max(time, free_ns) + context_.cost.stage_ns(flight.cost, stage);
-    time = free_ns + context_.cost.hop_ns(flight.cost, stage);
-  }
-  flight.ends_ns.push_back(time);
-  if (context_.layout.pp == 1 && flight.prefill_tokens == 0) extend(flight);
+  flight.ends_ns.push_back(context_.cost.pass_through(flight.cost, now, stage_free_ns_));
+  if (flight.prefill_tokens == 0) extend(lane);
   return true;
 }
 
-void Replica::extend(Flight& flight) {
+void Replica::extend(int lane) {
+  Flight& flight = flights_[lane];
   std::vector<Nanos>& ends = flight.ends_ns;
   int64_t steps = run_limit_;
   if (inbox_)
     steps = std::min(steps, (inbox_->ready_ns - flight.start_ns) / flight.cost.duration_ns);
-  for (const Scheduler& rank : ranks_) steps = std::min(steps, rank.steady_steps());
-  if (steps == 0) return;
+  for (const Scheduler& rank : ranks_) steps = std::min(steps, rank.steady_steps(lane));
+  const auto flying = [](const Flight& other) { return !other.ends_ns.empty(); };
+  if (steps == 0 || std::ranges::count_if(flights_, flying) > 1) return;
 
   ends.resize(1 + steps);
   context_.cost.later_steps(batches_, std::span(ends).subspan(1));
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  stage_free_ns_.front() = ends.back();
+  for (int64_t i = 1; i <= steps; ++i) ends[i] += ends[i - 1] + flight.cost.hops_ns;
+  first_step_clear_ns_ = std::exchange(stage_free_ns_.front(), ends.back());
   if (inbox_) cut_run(inbox_->ready_ns);
 }
 
@@ -137,22 +137,23 @@ void Replica::land(int lane) {
   totals.gpu_time.add(flight.cost.parts, steps);
   if (steps > 1) {
     // Later steps differ from the first only by their longer contexts.
+    const Nanos like_first = flight.cost.duration_ns + flight.cost.hops_ns;
     totals.gpu_time.attention +=
-        to_seconds(now - flight.start_ns - steps * flight.cost.duration_ns);
+        to_seconds(now - flight.ends_ns.front() - (steps - 1) * like_first);
     run_limit_ = std::clamp(run_limit_ / 2 + steps, kShortestRun, kLongestRun);
   }
   flight.ends_ns.clear();
 }
 
 EngineMetrics Replica::metrics(Nanos now) const {
-  const std::vector<Nanos>& ends = flights_.front().ends_ns;
+  const std::vector<Nanos>& ends = flights_[last_lane_].ends_ns;
   const int64_t steady_started = std::ranges::upper_bound(ends, now) - ends.begin();
   EngineMetrics metrics;
   int64_t used_pages = 0;
   for (const Scheduler& rank : ranks_) {
     metrics.waiting += rank.waiting();
     metrics.running += rank.running();
-    used_pages += rank.used_pages(steady_started);
+    used_pages += rank.used_pages(last_lane_, steady_started);
   }
   metrics.kv_usage = static_cast<double>(used_pages) / (context_.pool.pages * std::ssize(ranks_));
   return metrics;

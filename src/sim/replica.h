@@ -10,8 +10,8 @@ namespace tokenyard {
 
 // One engine: data-parallel ranks that step together through a pipeline.
 //
-// While a batch only decodes, its coming steps are known. The replica prices them in one go and
-// sleeps through them, and an arriving request cuts that run short at the next step's end.
+// While a batch only decodes and has the replica to itself, its coming steps are known. The replica
+// prices them in one go and sleeps through them, and an arriving request cuts that run short.
 class Replica {
  public:
   Replica(Context& context, int index);
@@ -37,7 +37,7 @@ class Replica {
 
   void accept_arrivals(Nanos now);
   bool launch(int lane, Nanos now);
-  void extend(Flight& flight);
+  void extend(int lane);
   void cut_run(Nanos ready_ns);
   void land(int lane);
 
@@ -48,7 +48,8 @@ class Replica {
   std::vector<Flight> flights_;  // By lane.
   std::vector<Nanos> stage_free_ns_;
   Nanos woke_ns_ = 0;
-  int next_lane_ = 0;
+  int last_lane_;                  // Launched last; only its flight can be a run.
+  Nanos first_step_clear_ns_ = 0;  // When the run's first step leaves the first stage.
   int64_t run_limit_ = 16;
 
   // Requests on their way to the scheduler, in order.

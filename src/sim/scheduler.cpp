@@ -32,7 +32,7 @@ Batch Scheduler::start_step(int lane_index, Nanos now) {
   if (batch.prefills == 0) {
     preempted = start_decodes(lane, batch);
     // A step that had to preempt admits nothing, unless it would otherwise be empty.
-    if (mixes || batch.decodes == 0) {
+    if ((mixes || batch.decodes == 0) && (prefilling_ || !waiting_.empty())) {
       start_prefills(lane, batch, !preempted || batch.decodes == 0, now);
     }
   }
@@ -98,11 +98,11 @@ void Scheduler::preempt(Lane& lane) {
   enqueue(*victim);
 }
 
-int64_t Scheduler::steady_steps() const {
-  if (!steady_) return 0;
-  const Lane& lane = lanes_.front();
-  return lane.decoding ? lane.group.steady_steps(cache_.free_pages())
-                       : std::numeric_limits<int64_t>::max();
+int64_t Scheduler::steady_steps(int lane) const {
+  const DecodeGroup& group = lanes_[lane].group;
+  if (!steady_ || running_ > group.batch().decodes) return 0;
+  return running_ > 0 ? group.steady_steps(cache_.free_pages())
+                      : std::numeric_limits<int64_t>::max();
 }
 
 void Scheduler::finish_steps(int lane_index, std::span<const Nanos> ends_ns) {
@@ -152,9 +152,9 @@ int64_t Scheduler::pages_held(const Sequence& sequence, int64_t cached_tokens) c
                                      : cached_tokens);
 }
 
-int64_t Scheduler::used_pages(int64_t steady_steps_started) const {
+int64_t Scheduler::used_pages(int lane, int64_t steady_steps_started) const {
   return context_.pool.pages - cache_.free_pages() +
-         lanes_.front().group.later_pages_needed(steady_steps_started);
+         lanes_[lane].group.later_pages_needed(steady_steps_started);
 }
 
 }  // namespace tokenyard

@@ -21,8 +21,9 @@ class Scheduler {
   // Chooses the lane's next step, which may be empty.
   Batch start_step(int lane, Nanos now);
 
-  // With one lane: how many steps like the one just started can follow it unattended.
-  int64_t steady_steps() const;
+  // How many steps like the one just started can follow it unattended. None if other lanes have
+  // work.
+  int64_t steady_steps(int lane) const;
 
   // Completes the lane's step, and the steady ones after it.
   void finish_steps(int lane, std::span<const Nanos> ends_ns);
@@ -30,8 +31,8 @@ class Scheduler {
   int waiting() const { return static_cast<int>(waiting_.size()); }
   int running() const { return running_; }
 
-  // Counting the pages of steady steps that have started but not been reported.
-  int64_t used_pages(int64_t steady_steps_started = 0) const;
+  // Counting the pages of the lane's steady steps that have started but not been reported.
+  int64_t used_pages(int lane, int64_t steady_steps_started) const;
 
  private:
   struct Lane {

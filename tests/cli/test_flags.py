@@ -73,7 +73,10 @@ def test_inspect_counts_and_lists_layouts(tokenyard):
     assert result["weight_bytes"] == 2 * result["parameters"]
     assert result["kv_bytes_per_token"] == 80 * 8 * 128 * 2 * 2
     assert min(layout["gpus"] for layout in result["layouts"]) == 2
-    assert "No layout fits" in tokenyard.run("inspect deepseek-r1 --gpu h100 --tp 1 --pp 1 --dp 1").stdout
+    assert (
+        "No layout fits"
+        in tokenyard.run("inspect deepseek-r1 --gpu h100 --tp 1 --pp 1 --dp 1").stdout
+    )
 
 
 def test_every_public_model_simulates(optimised, data):

@@ -12,8 +12,14 @@ CHAT = "--input-len lognormal(1000,0.8) --output-len lognormal(200,0.7) --ttft 8
     [
         ("--model deepseek-r1 --gpu h200", OPENING),
         ("--model llama-3.1-70b --gpu h100,a100 --quantization fp8", f"{CHAT} --request-rate 30"),
-        ("--model gpt-oss-120b --gpu b200 --engine sglang", f"{CHAT} --request-rate 150 --burstiness 0.3"),
-        ("--model qwen3-8b --gpu l40s --engine trtllm --routers 3", f"{CHAT} --max-concurrency 100"),
+        (
+            "--model gpt-oss-120b --gpu b200 --engine sglang",
+            f"{CHAT} --request-rate 150 --burstiness 0.3",
+        ),
+        (
+            "--model qwen3-8b --gpu l40s --engine trtllm --routers 3",
+            f"{CHAT} --max-concurrency 100",
+        ),
     ],
 )
 def test_the_winner_holds_on_new_seeds(optimised, fleet, load):
@@ -22,7 +28,9 @@ def test_the_winner_holds_on_new_seeds(optimised, fleet, load):
     assert costs == sorted(costs)
     assert answer["best"]["cost_per_hour"] == costs[0]
     for seed in range(101, 106):
-        run = optimised.json("simulate", answer["best"]["deployment_args"], load, "--num-prompts 20000 --seed", seed)
+        run = optimised.json(
+            "simulate", answer["best"]["deployment_args"], load, "--num-prompts 20000 --seed", seed
+        )
         assert run["gpus"] == answer["best"]["gpus"]
         assert run["slo_attainment"] >= 0.9
 
@@ -83,4 +91,6 @@ def test_the_nearest_setting_works(optimised, flags, cause):
 
 def test_searches_cleanly_under_sanitizers(tokenyard):
     flags = "--total-gpus 2 --input-len 500 --output-len 4 --ttft 300 --max-num-batched-tokens 2048"
-    assert tokenyard.run("plan --model gpt-oss-20b --gpu h100", flags).stdout.startswith("Highest goodput")
+    assert tokenyard.run("plan --model gpt-oss-20b --gpu h100", flags).stdout.startswith(
+        "Highest goodput"
+    )

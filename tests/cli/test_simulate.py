@@ -15,7 +15,9 @@ LOAD = "--input-len 200..2000 --output-len 1..100 --request-rate 40 --num-prompt
 def test_replays_the_azure_trace(tokenyard, data):
     trace = data / "traces" / "azure2023_conv.csv"
     rows = list(csv.DictReader(trace.read_text().splitlines()))
-    result = tokenyard.json("simulate --model llama-3.1-70b --gpu h100 --tp 4 --replicas 4 --trace", trace)
+    result = tokenyard.json(
+        "simulate --model llama-3.1-70b --gpu h100 --tp 4 --replicas 4 --trace", trace
+    )
     assert (result["completed"], result["failed"]) == (len(rows), 0)
     assert result["total_input_tokens"] == sum(int(row["ContextTokens"]) for row in rows)
     assert result["total_output_tokens"] == sum(int(row["GeneratedTokens"]) for row in rows)
@@ -92,9 +94,13 @@ def test_users_text_stays_text(tokenyard, tmp_path):
     name = '=HYPERLINK("x"),\x1b[2J'
     trace = json.dumps({"timestamp": 0, "input_length": 9, "output_length": 2, "class": name})
     trace += '\n{"timestamp": 1, "input_length": 9, "output_length": 2, "class": "b"}\n'
-    result = tokenyard.run(SMALL, "--trace - --csv a.csv --timeline a.json", stdin=gzip.compress(trace.encode()))
+    result = tokenyard.run(
+        SMALL, "--trace - --csv a.csv --timeline a.json", stdin=gzip.compress(trace.encode())
+    )
     assert "\x1b" not in result.stdout + result.stderr
-    assert next(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))["class"] == "'" + name
+    assert (
+        next(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))["class"] == "'" + name
+    )
     events = json.loads((tmp_path / "a.json").read_text())["traceEvents"]
     assert name in {event.get("args", {}).get("class") for event in events}
 

@@ -46,6 +46,16 @@ TEST(CostModel, PartsAddUpToTheStep) {
   EXPECT_GT(cost.parts.communication, 0);
 }
 
+TEST(CostModel, StepsFollowEachOtherThroughAPipeline) {
+  const Deployment d = deployment_of("llama-3.1-70b", "h100", {.pp = 4});
+  const StepCost cost = prefill(d, 2000);
+  std::vector<Nanos> stage_free_ns(4);
+  const Nanos first = CostModel(d).pass_through(cost, 0, stage_free_ns);
+  const Nanos second = CostModel(d).pass_through(cost, 0, stage_free_ns);
+  EXPECT_EQ(first, cost.duration_ns + cost.hops_ns);
+  EXPECT_NEAR(second - first, (cost.duration_ns + 3 * cost.head_ns) / 4.0, 2);
+}
+
 TEST(CostModel, WindowsAndSparsityBoundAttention) {
   const auto growth = [](const char* model) {
     const Deployment d = deployment_of(model, "h200", {.tp = 8});

@@ -128,11 +128,7 @@ bool Engine::launch(int lane, Nanos now) {
     return false;
 
   const StepCost cost = cost_.step(batches);
-  for (int stage = 0; stage < std::ssize(stage_free_ns_); ++stage) {
-    stage_free_ns_[stage] =
-        std::max(step.end_ns, stage_free_ns_[stage]) + cost_.stage_ns(cost, stage);
-    step.end_ns = stage_free_ns_[stage] + cost_.hop_ns(cost, stage);
-  }
+  step.end_ns = cost_.pass_through(cost, now, stage_free_ns_);
   lanes_[lane] = step;
   ++totals.steps;
   totals.gpu_time.add(cost.parts);

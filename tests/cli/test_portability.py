@@ -3,7 +3,7 @@ import subprocess
 
 
 def test_policies_compile_to_webassembly_without_imports(root, tmp_path):
-    """Linking fails on an undefined symbol, and -Wpadded on a struct that could differ by target."""
+    """Linking fails on an undefined symbol, and -Wpadded on a struct that could vary by target."""
     flags = "--target=wasm32 -O2 -nostdlib -ffreestanding -Wall -Wextra -Wpadded -Werror"
     linking = "-Wl,--no-entry,--export=ty_info,--export=ty_route"
     sources = sorted((root / "policies").glob("*.c"))

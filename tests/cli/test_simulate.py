@@ -91,13 +91,14 @@ def test_priorities_protect_a_class_only_when_the_engine_honours_them(tokenyard)
 
 
 def test_users_text_stays_text(tokenyard, tmp_path):
-    name = '=HYPERLINK("x"),\x1b[2J'
+    name = '=HYPERLINK("x"),\\</b>'
     trace = json.dumps({"timestamp": 0, "input_length": 9, "output_length": 2, "class": name})
     trace += '\n{"timestamp": 1, "input_length": 9, "output_length": 2, "class": "b"}\n'
     result = tokenyard.run(
         SMALL, "--trace - --csv a.csv --timeline a.json", stdin=gzip.compress(trace.encode())
     )
-    assert "\x1b" not in result.stdout + result.stderr
+    assert name in result.stdout
+    assert "\x1b" not in tokenyard.error(SMALL, ["--policy", "\x1b[2J"])
     assert (
         next(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))["class"] == "'" + name
     )

@@ -33,7 +33,7 @@ struct Command {
   std::string example;
   std::vector<FlagGroup> groups;
   void (*run)(const Settings&) = nullptr;
-  std::string positional;  // The flag whose value may also stand alone.
+  std::string positional;  // The flag whose values may also stand alone.
 
   std::vector<Flag> flags() const {
     std::vector<Flag> all;

@@ -46,6 +46,48 @@ void apply_price(const std::string& item, const std::string& origin, std::vector
     throw Error(fmt::format("{}: {} is not in use", origin, quote(name)), "name it in --gpu too");
 }
 
+Speculation read_speculation(const Settings& settings) {
+  Speculation speculation;
+  speculation.draft_tokens = settings.integer("draft-tokens", 0, 64).value_or(0);
+  speculation.acceptance =
+      settings.number("acceptance-rate", 0, 1).value_or(speculation.acceptance);
+  speculation.draft_layers =
+      settings.integer("draft-layers", 0, 256).value_or(speculation.draft_layers);
+  for (const char* name : {"acceptance-rate", "draft-layers"}) {
+    if (!settings.has(name) || settings.has("draft-tokens")) continue;
+    throw Error(settings.origin(name) + " has no drafts to apply to", "add --draft-tokens 3");
+  }
+  return speculation;
+}
+
+void read_expert_settings(const Settings& settings, EngineConfig& engine) {
+  engine.exchange =
+      static_cast<Exchange>(settings.choice("all-to-all", exchange_names()).value_or(0));
+  engine.overlap = settings.boolean("overlap").value_or(false);
+  engine.redundant_experts = settings.integer("redundant-experts", 0, 4096).value_or(0);
+  engine.balance_experts =
+      settings.boolean("balance-experts").value_or(engine.redundant_experts > 0);
+  if (engine.redundant_experts > 0 && !engine.balance_experts) {
+    throw Error("--redundant-experts are placed by balancing", "leave out --no-balance-experts");
+  }
+}
+
+void write_pool(const Pool& pool, const std::string& prefix, Settings& settings) {
+  const Layout& layout = pool.deployment.layout;
+  const auto set = [&](const char* name, int value, bool needed = true) {
+    settings.erase(prefix + name);
+    if (needed) settings.set(prefix + name, {{std::to_string(value)}});
+  };
+  set("tp", layout.tp, layout.dwdp == 1);
+  set("pp", layout.pp, layout.pp > 1);
+  set("dp", layout.dp, layout.dp > 1);
+  set("ep", layout.ep, layout.dp > 1 || layout.ep > 1);
+  set("dwdp", layout.dwdp, layout.dwdp > 1);
+  set("max-num-seqs", pool.deployment.engine.max_num_seqs);
+  set("max-num-batched-tokens", pool.deployment.engine.max_num_batched_tokens);
+  set("replicas", pool.replicas);
+}
+
 EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu& gpu) {
   const auto kind = static_cast<EngineKind>(settings.choice("engine", engine_names()).value_or(0));
   EngineConfig engine = default_engine(kind, model, gpu);
@@ -74,6 +116,9 @@ EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu
   engine.prefix_caching = settings.boolean("enable-prefix-caching").value_or(true);
   engine.priority_scheduling =
       settings.choice("scheduling-policy", std::vector<std::string>{"fcfs", "priority"}) == 1;
+  engine.version = settings.text("engine-version").value_or("");
+  engine.speculation = read_speculation(settings);
+  read_expert_settings(settings, engine);
   return engine;
 }
 
@@ -91,39 +136,88 @@ FlagGroup model_flags() {
        {"quantization", "TYPE", "bf16, fp8, nvfp4, mxfp4, int8 or int4 [the checkpoint's]"},
        {"kv-cache-dtype", "TYPE", "auto, bf16 or fp8 [auto: the checkpoint's]"},
        {"gpu", "GPU", "A preset or a TOML file; plan and inspect take several", kList, {}, true},
-       {"gpu-price", "USD", "For a GPU-hour: 2.5, or h100=2.5 [the preset's]", kList}}};
+       {"gpu-price", "USD", "For a GPU-hour: 2.5, or h100=2.5 [the preset's]", kList},
+       {"profile",
+        "FILE",
+        "Coefficients that `tokenyard calibrate` wrote [shipped]",
+        kValue,
+        {},
+        true}}};
 }
 
 FlagGroup engine_flags() {
-  return {"Engine (plan and inspect search what is not given)",
-          {{"engine", "NAME", "vllm, sglang or trtllm [vllm]"},
-           {"tp", "N", "GPUs that split each matrix [1]", kValue, {"tensor-parallel-size"}},
-           {"pp", "N", "Pipeline stages [1]", kValue, {"pipeline-parallel-size"}},
-           {"dp",
-            "N",
-            "Ranks with their own requests that share the experts [1]",
-            kValue,
-            {"data-parallel-size"}},
-           {"ep",
-            "N",
-            "Groups that the experts are dealt out to [tp × dp with --dp, else 1]",
-            kValue,
-            {"expert-parallel-size"}},
-           {"enable-expert-parallel", "", "The same as --ep with tp × dp", kSwitch},
-           {"max-num-seqs", "N", "Running sequences on a rank [the engine's]"},
-           {"max-num-batched-tokens",
-            "N",
-            "Tokens in a step, and so in a prefill chunk [the engine's]",
-            kValue,
-            {"chunk-size", "chunked-prefill-size"}},
-           {"max-model-len", "N", "Longer requests fail [the model's]"},
-           {"gpu-memory-utilization", "X", "The share of GPU memory to use [0.9]"},
-           {"block-size", "N", "Tokens in a KV block [16]"},
-           {"num-gpu-blocks-override", "N", "KV blocks on a rank [what memory allows]"},
-           {"enable-prefix-caching", "", "On by default; --no-enable-prefix-caching turns it off",
-            kSwitch},
-           {"scheduling-policy", "NAME",
-            "fcfs, or priority to honour the router's priorities [fcfs]"}}};
+  return {
+      "Engine (plan and inspect search what is not given)",
+      {{"engine", "NAME", "vllm, sglang or trtllm [vllm]"},
+       {"engine-version", "X.Y", "For that release's own overheads [the mean of those measured]"},
+       {"tp", "N", "GPUs that split each matrix [1]", kValue, {"tensor-parallel-size"}},
+       {"pp", "N", "Pipeline stages [1]", kValue, {"pipeline-parallel-size"}},
+       {"dp",
+        "N",
+        "Ranks with their own requests that share the experts [1]",
+        kValue,
+        {"data-parallel-size"}},
+       {"ep",
+        "N",
+        "Groups that the experts are dealt out to [tp × dp with --dp, else 1]",
+        kValue,
+        {"expert-parallel-size"}},
+       {"enable-expert-parallel", "", "The same as --ep with tp × dp", kSwitch},
+       {"dwdp", "N", "Independent GPUs that pull each other's experts ahead of need [1]"},
+       {"max-num-seqs", "N", "Running sequences on a rank [the engine's]"},
+       {"max-num-batched-tokens",
+        "N",
+        "Tokens in a step, and so in a prefill chunk [the engine's]",
+        kValue,
+        {"chunk-size", "chunked-prefill-size"}},
+       {"max-model-len", "N", "Longer requests fail [the model's]"},
+       {"gpu-memory-utilization", "X", "The share of GPU memory to use [0.9]"},
+       {"block-size", "N", "Tokens in a KV block [16]"},
+       {"num-gpu-blocks-override", "N", "KV blocks on a rank [what memory allows]"},
+       {"enable-prefix-caching", "", "On by default; --no-enable-prefix-caching turns it off",
+        kSwitch},
+       {"scheduling-policy", "NAME",
+        "fcfs, or priority to honour the router's priorities [fcfs]"}}};
+}
+
+FlagGroup technique_flags() {
+  return {
+      "Wide expert parallelism and speculative decoding",
+      {{"all-to-all", "MODE", "low-latency, high-throughput or all-gather [auto: the fastest]"},
+       {"overlap",
+        "",
+        "Compute half a step while the other half's tokens travel",
+        kSwitch,
+        {"enable-dbo"}},
+       {"balance-experts", "", "Deal experts out by popularity", kSwitch, {"enable-eplb"}},
+       {"redundant-experts",
+        "N",
+        "Balance, with N more copies of popular experts a layer [0]",
+        kValue,
+        {"num-redundant-experts"}},
+       {"draft-tokens",
+        "N",
+        "Tokens drafted for each step to verify [0]",
+        kValue,
+        {"num-speculative-tokens"}},
+       {"acceptance-rate", "X", "The chance of a draft token, once those before it stand [0.8]"},
+       {"draft-layers", "N", "The draft head's size in the model's layers; 0 for n-grams [1]"}}};
+}
+
+FlagGroup pool_flags() {
+  return {"Prefill pool (any of these makes --replicas the decode pool)",
+          {{"prefill-replicas", "N", "Replicas that only prefill [1; plan searches]"},
+           {"prefill-tp", "N", "Their layout [the decode pool's, unless one of these is given]"},
+           {"prefill-pp", "N", "Likewise"},
+           {"prefill-dp", "N", "Likewise"},
+           {"prefill-ep", "N", "Likewise"},
+           {"prefill-dwdp", "N", "Likewise"},
+           {"prefill-max-num-seqs", "N", "Their limits [the decode pool's, unless one is given]"},
+           {"prefill-max-num-batched-tokens", "N", "Likewise"}}};
+}
+
+std::vector<FlagGroup> fleet_flags() {
+  return {model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags()};
 }
 
 FlagGroup routing_flags() {
@@ -185,19 +279,51 @@ LayoutFilter read_layout_filter(const Settings& settings) {
   const auto size = [&](const char* name) {
     return std::optional<int>(settings.integer(name, 1, kMaxParallel));
   };
-  return {size("tp"), size("pp"), size("dp"), size("ep"),
-          settings.boolean("enable-expert-parallel")};
+  return {size("tp"), size("pp"),   size("dp"),
+          size("ep"), size("dwdp"), settings.boolean("enable-expert-parallel")};
 }
 
-Fleet read_fleet(const Settings& settings, std::shared_ptr<const Model> model, const Gpu& gpu) {
+std::shared_ptr<const Profile> read_profile(const Settings& settings) {
+  return load_profile(settings.text("profile").value_or("shipped"));
+}
+
+Settings prefill_settings(const Settings& settings) {
+  Settings own = settings;
+  for (const std::vector<std::string>& names : std::vector<std::vector<std::string>>{
+           {"tp", "pp", "dp", "ep", "dwdp", "enable-expert-parallel"},
+           {"max-num-seqs", "max-num-batched-tokens"}}) {
+    const auto given = [&](const std::string& name) { return settings.has("prefill-" + name); };
+    if (std::ranges::none_of(names, given)) continue;
+    for (const std::string& name : names) {
+      own.erase(name);
+      if (given(name)) own.set(name, settings.entries().at("prefill-" + name));
+    }
+  }
+  return own;
+}
+
+bool asks_for_pools(const Settings& settings) {
+  return std::ranges::any_of(pool_flags().flags,
+                             [&](const Flag& flag) { return settings.has(flag.name); });
+}
+
+Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& model,
+                 const Gpu& gpu, const std::shared_ptr<const Profile>& profile) {
+  const auto read_deployment = [&](const Settings& own) {
+    Deployment deployment{model, gpu, read_layout_filter(own).simplest(*model),
+                          read_engine(own, *model, gpu)};
+    apply_profile(profile, deployment);
+    return deployment;
+  };
   const auto seconds = [&](const char* name, Nanos fallback_ns) {
     return from_seconds(settings.number(name, 0.001, 1e7).value_or(to_seconds(fallback_ns)));
   };
-  Fleet fleet;
-  fleet.deployment.engine = read_engine(settings, *model, gpu);
-  fleet.deployment.layout = read_layout_filter(settings).simplest(*model);
-  fleet.deployment.model = std::move(model);
-  fleet.deployment.gpu = gpu;
+  Fleet fleet{read_deployment(settings)};
+  if (asks_for_pools(settings)) {
+    const auto replicas = settings.integer("prefill-replicas", 1, Fleet::kMaxGpus);
+    fleet.set_prefill(
+        {read_deployment(prefill_settings(settings)), static_cast<int>(replicas.value_or(1))});
+  }
   fleet.replicas = settings.integer("replicas", 1, Fleet::kMaxGpus).value_or(1);
   fleet.routers = settings.integer("routers", 1, 1024).value_or(1);
   fleet.scrape_interval_ns = seconds("scrape-interval", fleet.scrape_interval_ns);
@@ -216,16 +342,16 @@ std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& giv
   };
   set("gpu", deployment.gpu.id);
   if (given.has("gpu-price")) set("gpu-price", deployment.gpu.price_per_hour);
-  set("tp", deployment.layout.tp);
-  if (deployment.layout.pp > 1) set("pp", deployment.layout.pp);
-  if (deployment.layout.dp > 1) set("dp", deployment.layout.dp);
-  if (deployment.layout.dp > 1 || deployment.layout.ep > 1) set("ep", deployment.layout.ep);
   settings.erase("enable-expert-parallel");
-  set("max-num-seqs", deployment.engine.max_num_seqs);
-  set("max-num-batched-tokens", deployment.engine.max_num_batched_tokens);
-  set("replicas", fleet.replicas);
+  write_pool({deployment, fleet.replicas}, "", settings);
+  for (const Flag& flag : pool_flags().flags) settings.erase(flag.name);
+  if (fleet.prefill) write_pool(*fleet.prefill, "prefill-", settings);
+  if (std::ranges::any_of(fleet.pools(),
+                          [](const Pool& p) { return p.deployment.engine.overlap; })) {
+    set("overlap", true);
+  }
   set("policy", fleet.router.policy.describe());
-  return to_arguments(settings, {model_flags(), engine_flags(), routing_flags()});
+  return to_arguments(settings, fleet_flags());
 }
 
 }  // namespace tokenyard

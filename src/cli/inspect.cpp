@@ -11,7 +11,8 @@ void run(const Settings& settings) {
   Inspection inspection{read_model(settings)};
   inspection.kv_cache_type = read_kv_cache_type(settings, *inspection.model);
   for (const Gpu& gpu : read_gpus(settings)) {
-    Deployment deployment = read_fleet(settings, inspection.model, gpu).deployment;
+    Deployment deployment =
+        read_fleet(settings, inspection.model, gpu, read_profile(settings)).deployment;
     auto& fits = inspection.gpus.emplace_back(Inspection::OnGpu{gpu}).fits;
     for (const Layout& layout :
          usual_layouts(*inspection.model, gpu, read_layout_filter(settings))) {
@@ -29,7 +30,7 @@ Command inspect_command() {
   return {"inspect",
           "Show a MODEL's size, and the layouts of it that fit a GPU",
           "tokenyard inspect deepseek-r1 --gpu h200",
-          {command_flags(), model_flags(), engine_flags()},
+          {command_flags(), model_flags(), engine_flags(), technique_flags()},
           run,
           "model"};
 }

@@ -72,13 +72,18 @@ Settings collect(const CLI::App& app, const Command& command) {
     if (flag.kind != Flag::Kind::kList) values.erase(values.begin(), values.end() - 1);
     settings.set(flag.name, {values, "--" + flag.name});
   }
+  const bool several = std::ranges::any_of(command.flags(), [&](const Flag& flag) {
+    return flag.name == command.positional && flag.kind == Flag::Kind::kList;
+  });
   for (const std::string& argument : app.remaining()) {
     if (argument == "--") continue;
-    if (command.positional.empty() || settings.has(command.positional) ||
-        argument.starts_with('-')) {
+    std::vector<std::string> values = settings.list(command.positional);
+    if (command.positional.empty() || (!values.empty() && !several) ||
+        (argument.starts_with('-') && argument != "-")) {
       reject(argument, command);
     }
-    settings.set(command.positional, {{argument}, command.positional});
+    values.push_back(argument);
+    settings.set(command.positional, {values, command.positional});
   }
   return settings;
 }

@@ -14,7 +14,7 @@ PlanQuestion read_question(const Settings& settings) {
   PlanQuestion question;
   const auto model = read_model(settings);
   for (const Gpu& gpu : read_gpus(settings))
-    question.fleets.push_back(read_fleet(settings, model, gpu));
+    question.fleets.push_back(read_fleet(settings, model, gpu, read_profile(settings)));
   if (question.fleets.empty())
     throw Error("no GPU is given", "try --gpu h100, --gpu h100,h200 or --gpu all");
   if (read_policies(settings).size() > 1)
@@ -65,7 +65,8 @@ Command plan_command() {
                {{"total-gpus", "N", "Find the highest goodput on at most this many GPUs"},
                 {"attainment", "X", "The share of each class that must meet its objectives [0.9]"},
                 {"threads", "N", "For the search; the answer does not depend on it [all cores]"}}),
-           model_flags(), engine_flags(), routing_flags(), workload_flags(), objective_flags()},
+           model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
+           workload_flags(), objective_flags()},
           run};
 }
 

@@ -24,7 +24,7 @@ Fleet read_one_fleet(const Settings& settings) {
     throw Error(fmt::format("simulate takes one GPU type, and {} are given", gpus.size()),
                 gpus.empty() ? "try --gpu h100, or see `tokenyard list`" : "plan compares several");
   }
-  Fleet fleet = read_fleet(settings, model, gpus.front());
+  Fleet fleet = read_fleet(settings, model, gpus.front(), read_profile(settings));
 
   // vLLM runs the data-parallel ranks of a dense model independently.
   if (int& dp = fleet.deployment.layout.dp; model->expert_count() == 0 && dp > 1) {
@@ -98,7 +98,8 @@ Command simulate_command() {
           "requests.csv",
           {command_flags({{"csv", "FILE", "Write a row for each request"},
                           {"timeline", "FILE", "Write a timeline for ui.perfetto.dev"}}),
-           model_flags(), engine_flags(), routing_flags(), workload_flags(), objective_flags()},
+           model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
+           workload_flags(), objective_flags()},
           run};
 }
 

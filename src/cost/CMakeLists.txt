@@ -1,2 +1,4 @@
 tokenyard_library(cost PUBLIC tokenyard_model tokenyard_hardware)
+tokenyard_embed(tokenyard_cost profile_presets ${PROJECT_SOURCE_DIR}/presets/profile.json)
 tokenyard_hot(tokenyard_cost)
+set_source_files_properties(profile_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

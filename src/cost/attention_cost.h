@@ -5,10 +5,14 @@
 
 namespace tokenyard {
 
-// Seconds that one GPU spends mixing tokens (attention and recurrence, without their projections)
-// over all layers. The time is linear in the sums that a Batch holds; these are its slopes.
+// Seconds that one GPU spends mixing tokens (attention and recurrence, without their projections).
+// The time is linear in the sums that a Batch holds; these are its slopes.
 struct AttentionCost {
-  explicit AttentionCost(const Deployment& deployment);
+  AttentionCost() = default;
+  explicit AttentionCost(const Deployment& deployment);  // Over all layers.
+
+  void add(const Attention& attention, int layers, const Deployment& deployment);
+  void add(const Recurrence& recurrence, int layers, const Deployment& deployment);
 
   double launch = 0;
   double per_decode = 0;
@@ -32,8 +36,7 @@ struct AttentionCost {
   }
 
  private:
-  void add(const Attention& attention, const Deployment& deployment);
-  void add(const Recurrence& recurrence, const Deployment& deployment);
+  void add_indexer(const Attention& attention, int layers, const Deployment& deployment);
 };
 
 }  // namespace tokenyard

@@ -3,12 +3,21 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cost/speculation.h"
+
 namespace tokenyard {
 
 // The work of one data-parallel rank in one step, summed so that pricing it takes constant time.
 // "Near" counts only what lies within the span (KvPool::span) of windowed and sparse layers.
 struct Batch {
+  Batch() = default;
+  explicit Batch(const Speculation& speculation) : width(speculation.width()), pace(speculation) {}
+
+  int width = 1;  // Tokens that each decode verifies: its newest, and its drafts.
+  Pace pace;      // Tokens that each gains, from this step on.
+
   int decodes = 0;
+
   int near_decodes = 0;  // Those whose whole context is near.
   int64_t context_tokens = 0;
   int64_t near_context_tokens = 0;
@@ -20,8 +29,9 @@ struct Batch {
   int64_t pairs = 0;           // Of a query and a key.
   int64_t near_pairs = 0;
 
-  int tokens() const { return decodes + prefill_tokens; }
-  int sampled() const { return decodes + finished_prefills; }
+  int tokens() const { return decodes * width + prefill_tokens; }
+  int sampled() const { return decodes * width + finished_prefills; }
+  int sequences() const { return decodes + prefills; }
 
   // `count` sequences that each attend to `context` tokens, their newest included.
   void add_decodes(int count, int64_t context, int64_t span) {

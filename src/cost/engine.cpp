@@ -9,6 +9,12 @@ const std::vector<std::string>& engine_names() {
   return names;
 }
 
+const std::vector<std::string>& exchange_names() {
+  static const std::vector<std::string> names = {"auto", "low-latency", "high-throughput",
+                                                 "all-gather"};
+  return names;
+}
+
 EngineConfig default_engine(EngineKind kind, const Model& model, const Gpu& gpu) {
   // vLLM takes larger batches from 70 GiB, except on the A100, the one such card without fp8.
   const bool large = (gpu.memory_bytes >= 70 * kGiB && gpu.fp8_flops > 0);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cost/speculation.h"
 #include "hardware/gpu.h"
 #include "model/model.h"
 
@@ -15,9 +16,19 @@ enum class EngineKind { kVllm, kSglang, kTrtllm };
 // In the order of EngineKind.
 const std::vector<std::string>& engine_names();
 
+// How data-parallel ranks take tokens to each other's experts. kAuto is the fastest for each step.
+enum class Exchange { kAuto, kLowLatency, kHighThroughput, kAllGather };
+
+// In the order of Exchange.
+const std::vector<std::string>& exchange_names();
+
+// The version of public runs that are older than their harness's record of versions.
+inline constexpr std::string_view kUnrecordedVersion = "unrecorded";
+
 // How a serving engine is set up. Limits apply to each data-parallel rank.
 struct EngineConfig {
   EngineKind kind = EngineKind::kVllm;
+  std::string version;  // Such as "0.19.0"; it chooses coefficients, and may be empty.
   int max_num_seqs = 0;
   int max_num_batched_tokens = 0;
   int max_model_len = 0;
@@ -27,6 +38,15 @@ struct EngineConfig {
   NumberType kv_cache_type = NumberType::kBf16;
   bool prefix_caching = true;
   bool priority_scheduling = false;
+  Speculation speculation;
+
+  // These apply to layouts that have ranks to exchange tokens between, or groups to balance.
+  Exchange exchange = Exchange::kAuto;
+  bool overlap = false;          // Half of a step computes while the other half's tokens travel.
+  bool balance_experts = false;  // Groups get their experts by popularity.
+  int redundant_experts = 0;     // Further copies of the most popular, when balancing.
+
+  const std::string& name() const { return engine_names()[static_cast<size_t>(kind)]; }
 
   // SGLang runs waiting prompts first, and alone; the others add them to the decoding batch.
   bool mixes_prefill() const { return kind != EngineKind::kSglang; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/units.h"
 
@@ -31,8 +32,9 @@ ExpertLoad::ExpertLoad(int experts, int top_k, int groups, double skew)
       busiest_deviations_(normal_order(groups, groups)) {
   // Few, large experts are better balanced than many small ones.
   const double chance = 1.0 * top_k / experts;
-  const double sigma = skew * (1 - std::sqrt(chance));
-  for (int k = 1; k <= kClasses; ++k) rates_.push_back(std::exp(sigma * normal_order(k, kClasses)));
+  sigma_ = skew * (1 - std::sqrt(chance));
+  for (int k = 1; k <= kClasses; ++k)
+    rates_.push_back(std::exp(sigma_ * normal_order(k, kClasses)));
 
   // Scale the rates until one token picks top_k experts.
   for (int round = 0; round < 30; ++round) {
@@ -43,6 +45,36 @@ ExpertLoad::ExpertLoad(int experts, int top_k, int groups, double skew)
   for (const double rate : rates_) {
     chance_variance_ += std::pow(-std::expm1(-rate) - chance, 2) / kClasses;
   }
+}
+
+// As DeepSeek's EPLB does: copy whichever has most to do, then give the heaviest to the lightest.
+void ExpertLoad::balance(int redundant, double residue) {
+  std::vector<double> popularity;
+  for (int k = 1; k <= experts_; ++k)
+    popularity.push_back(std::exp(sigma_ * normal_order(k, experts_)));
+  std::vector<int> copies(experts_, 1);
+  std::vector<double> loads = popularity;
+  for (int i = 0; i < redundant; ++i) {
+    const auto hottest = std::ranges::max_element(loads) - loads.begin();
+    loads[hottest] = popularity[hottest] / ++copies[hottest];
+  }
+  for (int e = 0; e < experts_; ++e) loads.insert(loads.end(), copies[e] - 1, double{loads[e]});
+  std::ranges::sort(loads, std::greater());
+
+  const int64_t slots = ceil_div(std::ssize(loads), groups_);
+  std::vector<std::pair<double, int>> groups(groups_);  // Load and experts.
+  for (const double load : loads) {
+    auto& [sum, held] = *std::ranges::min_element(
+        groups, {}, [&](auto& group) { return group.second < slots ? group.first : HUGE_VAL; });
+    sum += load;
+    ++held;
+  }
+  imbalance_ = std::ranges::max(groups).first * groups_ / std::reduce(loads.begin(), loads.end());
+
+  const double thinning = 1.0 * experts_ / (experts_ + redundant);
+  experts_ += redundant;
+  for (double& rate : rates_) rate *= thinning;
+  chance_variance_ *= residue * thinning * thinning;
 }
 
 ExpertLoad::Spread ExpertLoad::spread(double tokens) const {
@@ -59,7 +91,8 @@ ExpertLoad::Spread ExpertLoad::spread(double tokens) const {
   };
   return {mean,
           {largest(touched, touched * (1 - touched), std::min(held, touched * experts_)),
-           largest(tokens * chance, row_variance, tokens * std::min<double>(held, top_k_))}};
+           largest(tokens * chance * imbalance_, row_variance,
+                   tokens * std::min<double>(held, top_k_))}};
 }
 
 }  // namespace tokenyard

@@ -16,6 +16,10 @@ class ExpertLoad {
  public:
   ExpertLoad(int experts, int top_k, int groups, double skew);
 
+  // Deals the experts out by popularity instead, with `redundant` more copies of the most popular.
+  // `residue` is the share of popularity's variance that the dealer could not foresee.
+  void balance(int redundant, double residue);
+
   struct Spread {
     GroupLoad mean;
     GroupLoad busiest;
@@ -23,9 +27,11 @@ class ExpertLoad {
   Spread spread(double tokens) const;
 
  private:
-  int experts_;
+  int experts_;  // With their copies.
   int top_k_;
   int groups_;
+  double sigma_ = 0;
+  double imbalance_ = 1;       // The busiest group's expected rows against the mean, once balanced.
   double busiest_deviations_;  // How far above the mean the largest of `groups_` draws lies.
   std::vector<double> rates_;  // Equal classes of experts, each picked with chance 1 - exp(-rate).
   double chance_variance_ = 0;

@@ -12,11 +12,12 @@ inline double roofline(double compute_s, double memory_s) {
   return std::sqrt(compute_s * compute_s + memory_s * memory_s);
 }
 
-// The data-sheet rate for weights of that format; types that the GPU lacks are widened to 16 bits.
-double peak_flops(const Gpu& gpu, const WeightFormat& format);
+// Types that the GPU lacks are widened, like those whose activations are not quantized.
+Arithmetic arithmetic_of(const Gpu& gpu, const WeightFormat& format);
 
 // One GPU's part of matrices that an engine multiplies in one kernel, at data-sheet rates.
 struct Gemm {
+  Arithmetic arithmetic = Arithmetic::k16Bit;
   double weight_s = 0;       // To read the weights.
   double row_compute_s = 0;  // To multiply one row.
   double row_memory_s = 0;   // To read one row and write its result.

@@ -47,6 +47,7 @@ std::vector<int> expert_choices(const Model& model, int tp, int dp, const Layout
 }  // namespace
 
 std::string Layout::describe() const {
+  if (dwdp > 1) return fmt::format("DWDP {}", dwdp);
   std::string text = fmt::format("TP {}", tp);
   if (pp > 1) text += fmt::format(", PP {}", pp);
   if (dp > 1) text += fmt::format(", DP {}", dp);
@@ -56,7 +57,7 @@ std::string Layout::describe() const {
 
 Layout LayoutFilter::simplest(const Model& model) const {
   return {tp.value_or(1), pp.value_or(1), dp.value_or(1),
-          expert_choices(model, tp.value_or(1), dp.value_or(1), *this).front()};
+          expert_choices(model, tp.value_or(1), dp.value_or(1), *this).front(), dwdp.value_or(1)};
 }
 
 std::optional<Error> find_fault(const Layout& layout, const Model& model) {
@@ -68,6 +69,15 @@ std::optional<Error> find_fault(const Layout& layout, const Model& model) {
   if (experts == 0 && layout.dp > 1) {
     return Error(fmt::format("--dp {} shares experts, and the model is dense", layout.dp),
                  "independent copies are --replicas");
+  }
+  if (layout.dwdp > 1 && layout.dwdp > experts) {
+    return Error(
+        fmt::format("--dwdp {} shares out experts, and the model has {}", layout.dwdp, experts),
+        experts == 0 ? "independent copies are --replicas" : "try a smaller group");
+  }
+  if (layout.dwdp > 1 && layout.gpus() > layout.dwdp) {
+    return Error("--dwdp makes each GPU an engine of its own",
+                 "leave out --tp, --pp, --dp and --ep");
   }
   if (layout.stage_gpus() % layout.ep != 0) {
     return Error(fmt::format("--ep {} does not divide the {} GPUs that --tp {} and --dp {} give",
@@ -92,6 +102,10 @@ std::optional<Error> find_fault(const Layout& layout, const Model& model) {
 }
 
 std::vector<Layout> usual_layouts(const Model& model, const Gpu& gpu, const LayoutFilter& fixed) {
+  if (fixed.dwdp > 1) {
+    const Layout layout = fixed.simplest(model);
+    return find_fault(layout, model) ? std::vector<Layout>() : std::vector{layout};
+  }
   const int largest = std::max(kLargestUsualReplica, fixed.ep.value_or(1));
   const bool all_fixed = fixed.tp && (fixed.pp || fixed.dp);
   std::vector<Layout> layouts;

@@ -13,13 +13,17 @@ namespace tokenyard {
 // How one replica is spread over GPUs. Each of `pp` stages has tp x dp GPUs. Attention and dense
 // matrices are copied `dp` times and split `tp` ways; experts are dealt out to `ep` groups, and
 // split over the GPUs of their group.
+//
+// Under distributed weight data parallelism, `dwdp` GPUs are each an engine of their own. They
+// hold a share of the experts, and pull the rest from each other a layer ahead.
 struct Layout {
   int tp = 1;
   int pp = 1;
   int dp = 1;
   int ep = 1;
+  int dwdp = 1;
 
-  int gpus() const { return tp * pp * dp; }
+  int gpus() const { return tp * pp * dp * dwdp; }
   int stage_gpus() const { return tp * dp; }
   int expert_tp() const { return tp * dp / ep; }
 
@@ -37,6 +41,7 @@ struct LayoutFilter {
   std::optional<int> pp;
   std::optional<int> dp;
   std::optional<int> ep;
+  std::optional<int> dwdp;
   std::optional<bool> expert_parallel;  // Without `ep`: whether it is tp x dp, or 1.
 
   // The layout with 1 for what is not fixed, but for `ep`, which follows `dp`. It may have faults.

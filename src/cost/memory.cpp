@@ -16,6 +16,7 @@ struct Stage {
   double window_token = 0;
   double state = 0;
   double token_activations = 0;  // In the block that needs most.
+  double prefetch = 0;           // Under DWDP, the most that a layer pulls.
   int span = 0;
 };
 
@@ -39,8 +40,12 @@ void add_block(const Block& block, const Deployment& deployment, Stage& stage) {
   stage.weights += held_bytes(block.matrices, layout.tp) + 2.0 * block.other_parameters;
   double activations = activation_bytes(block.matrices, layout.tp);
   if (const auto& experts = block.experts) {
-    stage.weights +=
-        ceil_div(experts->count, layout.ep) * held_bytes(experts->matrices, layout.expert_tp());
+    const bool balanced = deployment.engine.balance_experts && layout.ep > 1;
+    const int slots = experts->count + (balanced ? deployment.engine.redundant_experts : 0);
+    const int64_t held = ceil_div(slots, layout.ep * layout.dwdp);
+    stage.weights += held * held_bytes(experts->matrices, layout.expert_tp());
+    if (layout.dwdp > 1)
+      stage.prefetch = std::max(stage.prefetch, (slots - held) * experts->bytes());
     const double rows = 1.0 * experts->top_k * layout.dp / layout.ep;
     activations += rows * (activation_bytes(experts->matrices, layout.expert_tp()) +
                            2.0 * experts->matrices.front().inputs);
@@ -63,6 +68,12 @@ Stage measure_stage(const Deployment& deployment, int index) {
   for (int i = first_layer(index, pp, layers); i < first_layer(index + 1, pp, layers); ++i) {
     for (const Block& block : model.layers[i].blocks) add_block(block, deployment, stage);
   }
+  if (index == pp - 1) {
+    const double with_draft = 1 + deployment.draft_share() * pp;
+    stage.weights *= with_draft;
+    stage.full_token *= with_draft;
+  }
+  stage.weights += 2 * stage.prefetch;  // One buffer fills while the other is read.
   if (index == 0) stage.weights += model.embedding.bytes() / tp + 2.0 * model.other_parameters;
   if (index == pp - 1 && (pp > 1 || !model.tied_embeddings)) {
     stage.weights += model.head.bytes() / tp;
@@ -78,7 +89,8 @@ double working_bytes(const Deployment& deployment, const Stage& stage) {
   const double logits = 4.0 * model.head.outputs * c.logit_copies;
   const double fixed_gib = c.runtime_gib + (deployment.layout.gpus() > 1 ? c.communicator_gib : 0);
   return token * deployment.engine.max_num_batched_tokens +
-         logits * deployment.engine.max_num_seqs + fixed_gib * kGiB;
+         logits * deployment.engine.max_num_seqs * deployment.engine.speculation.width() +
+         fixed_gib * kGiB;
 }
 
 // The arguments are shares of the cache that one block, or one state, takes.
@@ -130,6 +142,8 @@ MemoryPlan plan_memory(const Deployment& deployment) {
   KvPool& pool = fullest.pool = divide_into_pages(full, window, state);
   pool.block_size = engine.block_size;
   pool.span = static_cast<int>(ceil_div(span, engine.block_size) * engine.block_size);
+  pool.draft_pages =
+      ceil_div(engine.speculation.draft_tokens, engine.block_size) * KvPool::kPagesPerBlock;
   if (engine.num_gpu_blocks) pool.pages = *engine.num_gpu_blocks * KvPool::kPagesPerBlock;
   return fullest;
 }

@@ -18,6 +18,7 @@ struct KvPool {
   int full_pages = 0;       // For each block of a sequence.
   int window_pages = 0;     // And these, for each block up to `span`.
   int64_t state_pages = 0;  // For each sequence.
+  int64_t draft_pages = 0;  // The most that drafts may take past the end of one.
 
   // The longest window or sparse selection of any layer, in whole blocks' worth of tokens; 0 if
   // every layer reads everything.
@@ -27,6 +28,9 @@ struct KvPool {
     const int64_t blocks = ceil_div(tokens, block_size);
     return state_pages + blocks * full_pages +
            std::min<int64_t>(blocks, span / block_size) * window_pages;
+  }
+  int64_t pages_ignoring_span(int64_t tokens) const {
+    return state_pages + ceil_div(tokens, block_size) * (full_pages + window_pages);
   }
   int64_t blocks() const { return pages / kPagesPerBlock; }
   int64_t tokens() const { return blocks() * block_size; }

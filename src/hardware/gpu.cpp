@@ -42,7 +42,7 @@ Settings preset_settings(const std::string& name) {
 Settings file_settings(const std::string& path) {
   const Settings own = read_toml(path, kFileVersion);
   own.check_names(std::vector<std::string>{
-      "base", "name", "price_per_hour", "memory_gib", "memory_gb_per_s", "bf16_tflops",
+      "base", "name", "family", "price_per_hour", "memory_gib", "memory_gb_per_s", "bf16_tflops",
       "fp8_tflops", "fp4_tflops", "int8_tflops", "gpus_per_node", "linked_gpus", "link_gb_per_s",
       "link_latency_us", "network_gb_per_s", "network_latency_us"});
   Settings merged = own.parsed("base", preset_settings).value_or(Settings());
@@ -63,6 +63,9 @@ Gpu describe(const Settings& settings, const std::string& id) {
   Gpu gpu;
   gpu.id = id;
   gpu.name = settings.text("name").value_or(std::filesystem::path(id).stem());
+  const auto base = settings.text("base");
+  gpu.kind = fold_name(base ? find_preset(*base)->name : gpu.name);
+  gpu.family = fold_name(settings.text("family").value_or(""));
   gpu.price_per_hour = or_zero("price_per_hour");
   gpu.memory_bytes = required("memory_gib") * kGiB;
   gpu.memory_bytes_per_s = required("memory_gb_per_s") * 1e9;

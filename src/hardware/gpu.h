@@ -14,6 +14,8 @@ struct Link {
 struct Gpu {
   std::string id;  // What --gpu takes to get this GPU again.
   std::string name;
+  std::string kind;    // What profiles know it by: its preset, or else its name, in lower case.
+  std::string family;  // Its architecture, such as "hopper"; may be empty.
   double price_per_hour = 0;
 
   double memory_bytes = 0;

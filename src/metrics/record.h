@@ -41,6 +41,7 @@ struct RequestRecord {
   int32_t class_index = 0;
   int32_t router = -1;
   int32_t replica = -1;
+  int32_t prefill_replica = -1;  // If that was another.
   int32_t input_tokens = 0;
   int32_t output_tokens = 0;
   int32_t cached_tokens = 0;  // Of the prompt, found in the prefix cache.
@@ -50,6 +51,7 @@ struct RequestRecord {
   Nanos arrival_ns = 0;  // When the client sent it.
   Nanos dispatched_ns = 0;
   Nanos scheduled_ns = 0;
+  Nanos prefilled_ns = 0;
   Nanos first_token_ns = 0;  // For an output of 0 tokens, when the empty answer came.
   Nanos finish_ns = 0;
   Nanos preempted_ns = 0;  // The gaps between tokens that a preemption fell in, summed.

@@ -26,7 +26,8 @@ void Totals::add(const RequestRecord& record, const Objectives& objectives) {
   preempted_requests += record.preemptions > 0;
   held_s += to_seconds(record.dispatched_ns - record.arrival_ns);
   queued_s += to_seconds(record.scheduled_ns - record.dispatched_ns);
-  prefill_s += to_seconds(record.first_token_ns - record.scheduled_ns);
+  prefill_s += to_seconds(record.prefilled_ns - record.scheduled_ns);
+  handover_s += to_seconds(record.first_token_ns - record.prefilled_ns);
   decode_s += to_seconds(record.finish_ns - record.first_token_ns - record.preempted_ns);
   preempted_s += to_seconds(record.preempted_ns);
 }
@@ -38,8 +39,8 @@ void Totals::add(const Totals& other) {
                            &Totals::preemptions, &Totals::preempted_requests}) {
     this->*count += other.*count;
   }
-  for (const auto time : {&Totals::held_s, &Totals::queued_s, &Totals::prefill_s, &Totals::decode_s,
-                          &Totals::preempted_s}) {
+  for (const auto time : {&Totals::held_s, &Totals::queued_s, &Totals::prefill_s,
+                          &Totals::handover_s, &Totals::decode_s, &Totals::preempted_s}) {
     this->*time += other.*time;
   }
 }
@@ -52,11 +53,12 @@ std::array<std::pair<std::string_view, Latency>, 4> Summary::latencies() const {
   return {{{"ttft", ttft}, {"tpot", tpot}, {"itl", itl}, {"e2el", e2el}}};
 }
 
-std::array<std::pair<std::string_view, double>, 5> Summary::mean_phases() const {
+std::array<std::pair<std::string_view, double>, 6> Summary::mean_phases() const {
   const auto mean = [&](double seconds) { return ratio(seconds, totals.completed()); };
   return {{{"held", mean(totals.held_s)},
            {"queued", mean(totals.queued_s)},
            {"prefill", mean(totals.prefill_s)},
+           {"handover", mean(totals.handover_s)},
            {"decode", mean(totals.decode_s)},
            {"preempted", mean(totals.preempted_s)}}};
 }

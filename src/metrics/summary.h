@@ -37,6 +37,7 @@ struct Totals {
   double held_s = 0;
   double queued_s = 0;
   double prefill_s = 0;
+  double handover_s = 0;  // From the end of the prefill to the client's first token.
   double decode_s = 0;
   double preempted_s = 0;
 
@@ -67,7 +68,7 @@ struct Summary {
 
   // By name, for reports. Phases are in seconds.
   std::array<std::pair<std::string_view, Latency>, 4> latencies() const;
-  std::array<std::pair<std::string_view, double>, 5> mean_phases() const;
+  std::array<std::pair<std::string_view, double>, 6> mean_phases() const;
 };
 
 // Gathers records in bounded memory: percentiles are exact up to kExactRequests, and come from

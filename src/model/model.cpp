@@ -43,6 +43,23 @@ double Attention::cache_bytes_per_token(NumberType type, int tp) const {
   return values * cache_bytes(type) + index_bytes;
 }
 
+double Experts::bytes() const {
+  double sum = 0;
+  for (const Matrix& matrix : matrices) sum += matrix.bytes();
+  return sum;
+}
+
+std::vector<std::pair<const Block*, int>> Model::distinct_blocks() const {
+  std::vector<std::pair<const Block*, int>> kinds;
+  for (const Layer& layer : layers) {
+    for (const Block& block : layer.blocks) {
+      const auto kind = std::ranges::find_if(kinds, [&](auto& k) { return *k.first == block; });
+      ++(kind == kinds.end() ? kinds.emplace_back(&block, 0) : *kind).second;
+    }
+  }
+  return kinds;
+}
+
 int64_t Model::parameters() const {
   int64_t total = all_other_parameters(*this);
   for_each_matrix(*this,

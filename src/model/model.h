@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/number_type.h"
@@ -64,6 +65,7 @@ struct Experts {
   int top_k = 0;
   std::vector<Matrix> matrices;  // Of one expert; the first reads the token as dispatched.
 
+  double bytes() const;  // Of one expert.
   bool operator==(const Experts&) const = default;
 };
 
@@ -97,6 +99,9 @@ struct Model {
   double extra_bytes = 0;        // What a GGUF file adds by holding other parameters in 32 bits.
   NumberType kv_cache_type = NumberType::kBf16;  // What the checkpoint asks for.
   std::vector<std::string> notes;  // What was left out or assumed, for the user to see.
+
+  // Each different block with how often it occurs. They point into `layers`.
+  std::vector<std::pair<const Block*, int>> distinct_blocks() const;
 
   int64_t parameters() const;
   int64_t active_parameters() const;  // All but the experts that a token is not routed to.

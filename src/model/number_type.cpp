@@ -18,12 +18,12 @@ struct Spelling {
 };
 
 constexpr Spelling kQuantizations[] = {
-    {"bf16", kBf16},      {"fp16", kF16},           {"fp8", kFp8},          {"int8", kInt8},
-    {"nvfp4", kNvfp4},    {"mxfp4", kMxfp4},        {"int4", kInt4},        {"none", kBf16},
-    {"bfloat16", kBf16},  {"float16", kF16},        {"half", kF16},         {"modelopt", kFp8},
-    {"fbgemm_fp8", kFp8}, {"fp8_block", kFp8},      {"w8a8_int8", kInt8},   {"fp4", kNvfp4},
-    {"awq", kInt4},       {"modelopt_fp4", kNvfp4}, {"gptq", kInt4},        {"awq_marlin", kInt4},
-    {"w4a16", kInt4},     {"gptq_marlin", kInt4},   {"bitsandbytes", kInt4}};
+    {"bf16", kBf16},      {"fp16", kF16},           {"fp8", kFp8},           {"int8", kInt8},
+    {"nvfp4", kNvfp4},    {"mxfp4", kMxfp4},        {"int4", kInt4},         {"none", kBf16},
+    {"bfloat16", kBf16},  {"float16", kF16},        {"half", kF16},          {"modelopt", kFp8},
+    {"fbgemm_fp8", kFp8}, {"fp8_block", kFp8},      {"w8a8_int8", kInt8},    {"fp4", kNvfp4},
+    {"awq", kInt4},       {"modelopt_fp4", kNvfp4}, {"gptq", kInt4},         {"awq_marlin", kInt4},
+    {"w4a16", kInt4},     {"gptq_marlin", kInt4},   {"bitsandbytes", kInt4}, {"int4_wo", kInt4}};
 
 constexpr Spelling kCacheTypes[] = {{"bf16", kBf16},   {"fp16", kF16},     {"fp8", kFp8},
                                     {"int8", kInt8},   {"nvfp4", kNvfp4},  {"bfloat16", kBf16},

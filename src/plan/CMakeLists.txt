@@ -1,1 +1,1 @@
-tokenyard_library(plan PUBLIC tokenyard_sim)
+tokenyard_library(plan PUBLIC tokenyard_calibrate)

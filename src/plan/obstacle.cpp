@@ -30,6 +30,7 @@ template <typename Measure>
 double required_quantile(const std::vector<RequestRecord>& records, const Traffic& traffic,
                          double attainment, Measure measure) {
   std::vector<std::pair<double, size_t>> order;
+  order.reserve(records.size());
   for (const RequestRecord& record : records) order.emplace_back(measure(record), order.size());
   std::ranges::sort(order, std::greater());
   std::vector<double> above(traffic.objectives.size());
@@ -97,10 +98,10 @@ Error blame_memory(const PlanQuestion& question) {
 
 std::optional<Error> blame_lengths(const PlanQuestion& question, const Traffic& traffic,
                                    const Options& by_layout) {
-  const Deployment* roomiest = nullptr;
+  const Deployment* roomiest = &by_layout.front().front().fleet.deployment;
   for (const auto& options : by_layout) {
     const Deployment& deployment = options.front().fleet.deployment;
-    if (!roomiest || plan_memory(deployment).pool.tokens() > plan_memory(*roomiest).pool.tokens()) {
+    if (plan_memory(deployment).pool.tokens() > plan_memory(*roomiest).pool.tokens()) {
       roomiest = &deployment;
     }
   }

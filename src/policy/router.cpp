@@ -50,7 +50,7 @@ Router::Router(RouterConfig config, Identity identity, std::span<const ty_replic
   }
 }
 
-bool Router::enqueue(uint64_t id, const Request& request, Nanos now) {
+bool Router::enqueue(uint64_t id, const Request& request, Nanos now, uint32_t role) {
   const bool with_matches = !indexes_.empty() && !request.prefix.empty();
   const ty_request entry{.size = sizeof(ty_request),
                          .class_index = static_cast<uint32_t>(request.class_index),
@@ -60,7 +60,7 @@ bool Router::enqueue(uint64_t id, const Request& request, Nanos now) {
                          .adapter = request.adapter,
                          .session = request.session,
                          .prompt_tokens = static_cast<uint32_t>(request.input_tokens),
-                         .role = TY_ROLE_BOTH};
+                         .role = role};
   const bool full = std::ssize(view_.requests()) >= config_.max_held;
   const ty_request* held = full ? nullptr : view_.push_request(entry, with_matches);
   if (!held) {
@@ -166,14 +166,18 @@ void Router::on_first_token(int replica, int32_t prefill_tokens) {
   changed_ = true;
 }
 
+void Router::on_leave(int replica, int32_t prompt_tokens) {
+  --view_.replicas()[replica].in_flight;
+  view_.replicas()[replica].prompt_tokens -= prompt_tokens;
+  changed_ = true;
+}
+
 void Router::on_finish(const RequestRecord& record) {
-  --view_.replicas()[record.replica].in_flight;
-  view_.replicas()[record.replica].prompt_tokens -= record.input_tokens;
+  on_leave(record.replica, record.input_tokens);
   ty_class& stats = view_.classes()[record.class_index];
   stats.missed += !record.meets({stats.ttft_ns, stats.tpot_ns});
   stats.mean_output_tokens += (record.output_tokens - stats.mean_output_tokens) /
                               std::min(++stats.completed, kRecentCompletions);
-  changed_ = true;
 }
 
 void Router::on_metrics(int replica, const EngineMetrics& metrics, Nanos now) {

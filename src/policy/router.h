@@ -51,7 +51,7 @@ class Router {
          std::span<const RequestClass> classes);
 
   // False if the holding queue is full. The request's prefix must outlive its stay there.
-  bool enqueue(uint64_t id, const Request& request, Nanos now);
+  bool enqueue(uint64_t id, const Request& request, Nanos now, uint32_t role = TY_ROLE_BOTH);
 
   // Call each until it gives nothing. route() throws Error if the policy's answer is invalid.
   std::optional<uint64_t> expire(Nanos now);
@@ -62,7 +62,8 @@ class Router {
   bool holding() const { return view_.header().requests.count > 0; }
 
   void on_first_token(int replica, int32_t prefill_tokens);
-  void on_finish(const RequestRecord& record);  // After on_first_token().
+  void on_leave(int replica, int32_t prompt_tokens);  // For another replica, after its prefill.
+  void on_finish(const RequestRecord& record);        // After on_first_token().
   void on_metrics(int replica, const EngineMetrics& metrics, Nanos now);
   bool wants_metrics() const { return !(config_.policy.info->flags & TY_IGNORES_METRICS); }
 

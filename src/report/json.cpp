@@ -24,7 +24,11 @@ Json or_null(const std::optional<Value>& value) {
 Json objective_ms(Nanos ns) { return ns == kNever ? Json() : Json(to_millis(ns)); }
 
 Json layout_json(const Layout& layout) {
-  return {{"tp", layout.tp}, {"pp", layout.pp}, {"dp", layout.dp}, {"ep", layout.ep}};
+  return {{"tp", layout.tp},
+          {"pp", layout.pp},
+          {"dp", layout.dp},
+          {"ep", layout.ep},
+          {"dwdp", layout.dwdp}};
 }
 
 Json fleet_json(const Fleet& fleet) {
@@ -34,7 +38,7 @@ Json fleet_json(const Fleet& fleet) {
                {"gpus", fleet.gpus()},
                {"replicas", fleet.replicas}};
   json.update(layout_json(deployment.layout));
-  json.update({{"engine", engine_names()[static_cast<size_t>(deployment.engine.kind)]},
+  json.update({{"engine", deployment.engine.name()},
                {"max_num_seqs", deployment.engine.max_num_seqs},
                {"max_num_batched_tokens", deployment.engine.max_num_batched_tokens},
                {"max_model_len", deployment.engine.max_model_len},

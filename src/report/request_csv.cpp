@@ -11,7 +11,7 @@ RequestCsv::RequestCsv(const std::string& path, std::span<const RequestClass> cl
     : file_(path), classes_(classes) {
   file_.write(
       "id,class,arrival_s,input_tokens,output_tokens,status,met_slo,router,replica,cached_tokens,"
-      "preemptions,held_ms,queued_ms,ttft_ms,tpot_ms,e2el_ms\n");
+      "preemptions,held_ms,queued_ms,ttft_ms,tpot_ms,e2el_ms,prefill_replica\n");
 }
 
 void RequestCsv::add(const RequestRecord& record) {
@@ -27,14 +27,15 @@ void RequestCsv::write(const RequestRecord& r) {
                           r.arrival_ns / kSecond, r.arrival_ns % kSecond, r.input_tokens,
                           r.output_tokens, kOutcomes[static_cast<size_t>(r.outcome)].name,
                           r.meets(request_class.objectives)));
-  if (!r.completed()) return file_.write(",,,,,,,,\n");
+  if (!r.completed()) return file_.write(",,,,,,,,,\n");
   const auto millis = [](Nanos ns) {
     return fmt::format("{}.{:06}", ns / kMillisecond, ns % kMillisecond);
   };
-  file_.write(fmt::format("{},{},{},{},{},{},{},{},{}\n", r.router, r.replica, r.cached_tokens,
+  file_.write(fmt::format("{},{},{},{},{},{},{},{},{},{}\n", r.router, r.replica, r.cached_tokens,
                           r.preemptions, millis(r.dispatched_ns - r.arrival_ns),
                           millis(r.scheduled_ns - r.dispatched_ns), millis(r.ttft_ns()),
-                          r.has_tpot() ? millis(r.tpot_ns()) : "", millis(r.e2el_ns())));
+                          r.has_tpot() ? millis(r.tpot_ns()) : "", millis(r.e2el_ns()),
+                          r.prefill_replica < 0 ? "" : std::to_string(r.prefill_replica)));
 }
 
 void RequestCsv::commit() {

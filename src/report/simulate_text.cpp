@@ -18,11 +18,10 @@ bool has_objectives(const Workload& workload) {
 std::string heading(const Run& run, bool with_policy) {
   const Fleet& fleet = run.fleet;
   const Deployment& deployment = fleet.deployment;
-  std::string text =
-      fmt::format("Simulated {} on {} × {}: {} of {}, {}", printable(deployment.model->name),
-                  with_commas(fleet.gpus()), printable(deployment.gpu.name),
-                  count_of(fleet.replicas, "replica"), deployment.layout.describe(),
-                  engine_names()[static_cast<size_t>(deployment.engine.kind)]);
+  std::string text = fmt::format(
+      "Simulated {} on {} × {}: {} of {}, {}", printable(deployment.model->name),
+      with_commas(fleet.gpus()), printable(deployment.gpu.name),
+      count_of(fleet.replicas, "replica"), deployment.layout.describe(), deployment.engine.name());
   if (with_policy) text += ", " + fleet.router.policy.describe();
   if (fleet.routers > 1) text += ", " + count_of(fleet.routers, "router");
   return text + "\n\n";

@@ -20,14 +20,17 @@ std::string micros(Nanos ns) {
 
 Timeline::Timeline(const std::string& path, const Fleet& fleet,
                    std::span<const RequestClass> classes)
-    : file_(path), shown_(fleet.replicas) {
+    : file_(path), shown_(fleet.engines()) {
   for (const RequestClass& c : classes) class_names_.push_back(json_string(c.name));
   file_.write(R"({"displayTimeUnit":"ms","traceEvents":[)");
   write('M', kFailures, R"("name":"process_name","args":{"name":"failed requests"})");
-  const int lanes = fleet.deployment.layout.pp;
-  for (int replica = 0; replica < fleet.replicas; ++replica) {
+  const int prefill_start = fleet.pools().front().engines();
+  for (int replica = 0; replica < fleet.engines(); ++replica) {
+    const bool prefills = replica >= prefill_start;
+    const int lanes = (prefills ? fleet.prefill->deployment : fleet.deployment).layout.pp;
     write('M', process_of(replica),
-          fmt::format(R"("name":"process_name","args":{{"name":"replica {}"}})", replica));
+          fmt::format(R"("name":"process_name","args":{{"name":"{}replica {}"}})",
+                      prefills ? "prefill " : "", replica));
     for (int lane = 0; lane < lanes; ++lane) {
       write('M', process_of(replica),
             fmt::format(R"("tid":{},"name":"thread_name","args":{{"name":"{}"}})", lane + 1,
@@ -71,17 +74,19 @@ void Timeline::add(const RequestRecord& request) {
                              kOutcomes[static_cast<size_t>(request.outcome)].name,
                              micros(request.finish_ns), args));
   }
+  int process = process_of(request.prefill_replica < 0 ? request.replica : request.prefill_replica);
   const auto phase = [&](const char* name, Nanos from_ns, Nanos to_ns) {
     if (from_ns == to_ns) return;
     const std::string key =
         fmt::format(R"("cat":"request","id2":{{"local":"{}"}},"name":"{}")", request.id, name);
-    write('b', process_of(request.replica),
-          fmt::format(R"({},"ts":{},{})", key, micros(from_ns), args));
-    write('e', process_of(request.replica), fmt::format(R"({},"ts":{})", key, micros(to_ns)));
+    write('b', process, fmt::format(R"({},"ts":{},{})", key, micros(from_ns), args));
+    write('e', process, fmt::format(R"({},"ts":{})", key, micros(to_ns)));
   };
   phase("held", request.arrival_ns, request.dispatched_ns);
   phase("queued", request.dispatched_ns, request.scheduled_ns);
-  phase("prefilling", request.scheduled_ns, request.first_token_ns);
+  phase("prefilling", request.scheduled_ns, request.prefilled_ns);
+  process = process_of(request.replica);
+  phase("handover", request.prefilled_ns, request.first_token_ns);
   phase("decoding", request.first_token_ns, request.finish_ns);
 }
 

@@ -5,23 +5,29 @@
 
 namespace tokenyard {
 
-DecodeGroup::DecodeGroup(const KvPool& pool, bool grows, int classes)
+DecodeGroup::DecodeGroup(const KvPool& pool, const EngineConfig& engine, int classes)
     : pool_(pool),
-      grows_(grows),
+      grows_(!engine.reserves_output()),
       mask_(pool.block_size - 1),
+      batch_(engine.speculation),
       growth_(pool.block_size),
       regulars_(classes) {}
 
-int64_t DecodeGroup::later_pages_needed(int64_t count) const {
+int64_t DecodeGroup::pages_for_tokens(int64_t from, int64_t to) const {
+  const int64_t count = to - from;
   int64_t pages = count > mask_ ? count / pool_.block_size * cycle_growth_ : 0;
-  for (int64_t i = 1; i <= (count & mask_); ++i) pages += growth_[(step_ + i) & mask_];
+  for (int64_t i = 0; i < (count & mask_); ++i) pages += growth_[(tokens_ + from + i) & mask_];
   return pages;
+}
+
+int64_t DecodeGroup::later_pages_needed(int64_t count) const {
+  return pages_for_tokens(batch_.pace.tokens_in(1), batch_.pace.tokens_in(1 + count));
 }
 
 int64_t DecodeGroup::steady_steps(int64_t free_pages) const {
   const int64_t steps = members_.front().event_step - step_ - 1;
-  if ((steps / pool_.block_size + 1) * cycle_growth_ <= free_pages) return steps;
-  return std::min(steps, free_pages / cycle_growth_ * pool_.block_size);
+  if ((steps * batch_.width / pool_.block_size + 1) * cycle_growth_ <= free_pages) return steps;
+  return std::min(steps, free_pages / cycle_growth_ * pool_.block_size / batch_.width);
 }
 
 void DecodeGroup::count(const Sequence& sequence, int sign) {
@@ -31,24 +37,24 @@ void DecodeGroup::count(const Sequence& sequence, int sign) {
   batch_.context_tokens += sign * context;
   batch_.near_context_tokens += sign * (sequence.near ? context : pool_.span);
   if (!grows_) return;
-  // It takes a block at each step whose token is the first of one.
+  // It takes a block at each token that is the first of one.
   const int pages = sign * (pool_.full_pages + (sequence.near ? pool_.window_pages : 0));
-  growth_[(step_ + 1 - context) & mask_] += pages;
+  growth_[(tokens_ + 1 - context) & mask_] += pages;
   cycle_growth_ += pages;
 }
 
 void DecodeGroup::enter(Sequence& sequence) {
-  sequence.counted_step = step_;
+  sequence.counted_tokens = tokens_;
   sequence.near = sequence.context() <= pool_.span;
   count(sequence, +1);
-  int64_t steps = sequence.record.output_tokens - sequence.generated;
-  if (sequence.near) steps = std::min<int64_t>(steps, pool_.span + 1 - sequence.context());
-  members_.push_back({step_ + steps, sequence.serial, &sequence});
+  int64_t tokens = sequence.record.output_tokens - sequence.generated;
+  if (sequence.near) tokens = std::min<int64_t>(tokens, pool_.span + 1 - sequence.context());
+  members_.push_back({step_ + batch_.pace.steps_for(tokens), sequence.serial, &sequence});
   std::push_heap(members_.begin(), members_.end(), std::greater());
 }
 
 void DecodeGroup::leave(Sequence& sequence) {
-  sequence.generated += static_cast<int32_t>(step_ - sequence.counted_step);
+  sequence.generated += static_cast<int32_t>(tokens_ - sequence.counted_tokens);
   if (!sequence.newcomer) sequence.last_token_ns = step_end_ns_;
   count(sequence, -1);
 }
@@ -93,25 +99,36 @@ void DecodeGroup::advance(std::span<const Nanos> ends_ns, Collector& collector) 
   }
 
   const int64_t steps = std::ssize(ends_ns);
+  const int64_t gained = batch_.pace.tokens_in(steps);
+  batch_.pace.advance(steps);
   step_ += steps;
+  tokens_ += gained;
   step_end_ns_ = ends_ns.back();
-  batch_.context_tokens += steps * batch_.decodes;
-  batch_.near_context_tokens += steps * batch_.near_decodes;
+  batch_.context_tokens += gained * batch_.decodes;
+  batch_.near_context_tokens += gained * batch_.near_decodes;
 }
 
-Sequence* DecodeGroup::pop_finished() {
-  while (!members_.empty() && members_.front().event_step == step_) {
-    Sequence& sequence = *members_.front().sequence;
-    std::pop_heap(members_.begin(), members_.end(), std::greater());
-    members_.pop_back();
-    leave(sequence);
-    if (sequence.generated == sequence.record.output_tokens) {
-      --regulars_[sequence.record.class_index];
-      return &sequence;
-    }
-    enter(sequence);  // It outgrew the span, and counts differently from here on.
+DecodeGroup::Change DecodeGroup::pop_change() {
+  Sequence& sequence = *members_.front().sequence;
+  std::pop_heap(members_.begin(), members_.end(), std::greater());
+  members_.pop_back();
+  leave(sequence);
+
+  Change change;
+  const int32_t written = sequence.context() - 1;
+  sequence.generated = std::min(sequence.generated, sequence.record.output_tokens);
+  if (grows_ && batch_.width > 1) {
+    change.spare_pages =
+        (sequence.near ? pool_.pages_ignoring_span(written) : pool_.pages_for(written)) -
+        pool_.pages_for(sequence.context() - 1);
   }
-  return nullptr;
+  if (sequence.generated == sequence.record.output_tokens) {
+    --regulars_[sequence.record.class_index];
+    change.finished = &sequence;
+  } else {
+    enter(sequence);  // It counts differently from here on.
+  }
+  return change;
 }
 
 }  // namespace tokenyard

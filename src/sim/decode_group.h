@@ -10,19 +10,18 @@
 
 namespace tokenyard {
 
-// Sequences that decode together, one token each in every step. Since they all advance alike, the
-// group keeps sums and a heap of the steps at which a member ends or outgrows the span, and a step
+// Sequences that decode together, and gain as many tokens as each other in every step. So the group
+// keeps sums and a heap of the steps at which a member ends or outgrows the span, and a step
 // touches no member.
 class DecodeGroup {
  public:
-  // `grows` is false where a sequence gets all its pages at admission.
-  DecodeGroup(const KvPool& pool, bool grows, int classes);
+  DecodeGroup(const KvPool& pool, const EngineConfig& engine, int classes);
 
   bool empty() const { return members_.empty(); }
   const Batch& batch() const { return batch_; }  // Of the coming step.
 
   // Pages that the coming step needs, and that the `count` steps after it do.
-  int64_t pages_needed() const { return growth_[step_ & mask_]; }
+  int64_t pages_needed() const { return pages_for_tokens(0, batch_.pace.tokens_in(1)); }
   int64_t later_pages_needed(int64_t count) const;
 
   // Steps after the coming one that `free_pages` surely cover and that have the same members.
@@ -35,8 +34,14 @@ class DecodeGroup {
   // Completes steps that ended at these times, and records the gaps between tokens.
   void advance(std::span<const Nanos> ends_ns, Collector& collector);
 
-  // Removes a member that has its whole output. Call until null after advance().
-  Sequence* pop_finished();
+  // A member that ended, and has left, or outgrew the span. Its drafts may have run past that
+  // point.
+  struct Change {
+    Sequence* finished = nullptr;
+    int64_t spare_pages = 0;
+  };
+  bool has_change() const { return !members_.empty() && members_.front().event_step == step_; }
+  Change pop_change();  // Call while there is one, after advance().
 
  private:
   struct Member {
@@ -49,19 +54,22 @@ class DecodeGroup {
     }
   };
 
+  int64_t pages_for_tokens(int64_t from, int64_t to) const;
   void enter(Sequence& sequence);
   void leave(Sequence& sequence);
   void count(const Sequence& sequence, int sign);
 
   const KvPool& pool_;
-  bool grows_;
+  bool grows_;  // False where a sequence gets all its pages at admission.
   int64_t mask_;
   int64_t step_ = 0;
+  int64_t tokens_ = 0;  // That a member since the first step would have gained.
+
   Nanos step_end_ns_ = 0;
   Batch batch_;
   std::vector<Member> members_;  // A heap, the next event first.
 
-  // Pages taken at each step, which repeats every block_size steps, and their sum.
+  // Pages taken at each token, which repeats every block_size tokens, and their sum.
   std::vector<int32_t> growth_;
   int64_t cycle_growth_ = 0;
 

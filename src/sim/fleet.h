@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "cost/deployment.h"
@@ -8,19 +10,40 @@
 
 namespace tokenyard {
 
-// Equal replicas behind routers that each see only their own share of the traffic.
+// Equal replicas.
+struct Pool {
+  Deployment deployment;
+  int replicas = 1;
+
+  int gpus() const { return replicas * deployment.layout.gpus(); }
+  int engines() const { return replicas * deployment.layout.dwdp; }  // What a router picks from.
+};
+
+// Replicas behind routers that each see only their own share of the traffic.
 struct Fleet {
   static constexpr int kMaxGpus = 1'000'000;
-  static constexpr int kMaxRoutes = 1'000'000;  // Routers times replicas.
+  static constexpr int kMaxRoutes = 1'000'000;  // Routers times engines.
 
+  // With the role kDecode and no prefill pool, prompts take no time: a planner sizes one pool so.
   Deployment deployment;
   int replicas = 1;
   int routers = 1;
   RouterConfig router;
   Nanos scrape_interval_ns = kSecond;
+  std::optional<Pool> prefill;  // Of the same model, GPU and engine.
 
-  int gpus() const { return replicas * deployment.layout.gpus(); }
+  // Makes the replicas above the decode pool, and gives both pools their roles.
+  void set_prefill(Pool pool);
+
+  std::vector<Pool> pools() const;  // In the order in which engines are numbered: prefill last.
+  int gpus() const { return replicas * deployment.layout.gpus() + (prefill ? prefill->gpus() : 0); }
+  int engines() const {
+    return replicas * deployment.layout.dwdp + (prefill ? prefill->engines() : 0);
+  }
   double cost_per_hour() const { return gpus() * deployment.gpu.price_per_hour; }
+
+  // "4 × TP 8", or "prefill 1 × DWDP 4; decode 2 × TP 8".
+  std::string describe() const;
 };
 
 // Throws Error unless the fleet can start and is within the limits above.
@@ -31,10 +54,11 @@ inline int router_of(int64_t request_id, int routers, uint64_t seed) {
   return routers == 1 ? 0 : static_cast<int>(mix(~seed, request_id) % routers);
 }
 
-// What a router is told of the replicas.
+// What a router is told of the engines.
 std::vector<ty_replica> describe_replicas(const Fleet& fleet);
 
 // Why an engine would refuse a request at the door; kCompleted if it would not.
-Outcome screen(const Request& request, const EngineConfig& engine, const KvPool& pool);
+Outcome screen(const Request& request, const EngineConfig& engine, const KvPool& pool,
+               Role role = Role::kBoth);
 
 }  // namespace tokenyard

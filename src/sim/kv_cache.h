@@ -28,6 +28,7 @@ class KvCache {
   void publish(Sequence& sequence);
 
   void take(int64_t pages);
+  void give_back(int64_t pages);
   void release(Sequence& sequence, int64_t pages);
 
  private:
@@ -47,7 +48,6 @@ class KvCache {
   int64_t pages_of(const Sequence& sequence, int segment) const;
   int64_t& gap_before(std::pmr::list<Idle>::iterator place);
   void pin(Segment& segment);
-  void give_back(int64_t pages);
 
   KvPool pool_;
   int64_t free_pages_;

@@ -19,22 +19,17 @@ Replica::Replica(Context& context, int index)
       batches_(context.layout.dp),
       flights_(context.layout.pp),
       stage_free_ns_(context.layout.pp),
-      last_lane_(context.layout.pp - 1) {
+      last_lane_(context.layout.pp - 1),
+      inbox_(context.habits) {
   ranks_.reserve(context.layout.dp);
   for (int i = 0; i < context.layout.dp; ++i) ranks_.emplace_back(context);
 }
 
-void Replica::submit(Sequence& sequence, Nanos now) {
-  sequence.serial = submitted_++;
-  sequence.ready_ns = now + context_.cost.ingress_ns(sequence.record.input_tokens);
-  if (inbox_) {
-    sequence.ready_ns = std::max(sequence.ready_ns, inbox_tail_->ready_ns);
-    inbox_tail_->next = &sequence;
-  } else {
-    inbox_ = &sequence;
-    cut_run(sequence.ready_ns);
-  }
-  inbox_tail_ = &sequence;
+void Replica::submit(Sequence& sequence, Nanos now, Nanos ready_ns) {
+  const bool first = inbox_.empty();
+  const bool busy = !flights_[0].ends_ns.empty();
+  inbox_.push(sequence, ready_ns, busy ? decode_step_ns_ : 0);
+  if (first) cut_run(inbox_.ready_ns());
 
   // A pipeline's run may have been cut to a time gone by. No request ended since, so catch up.
   while (next_wake_ns() < now) wake(next_wake_ns());
@@ -59,7 +54,7 @@ Nanos Replica::next_wake_ns() const {
   }
   if (!lane_free) return wake;
   if (stage_free_ns_.front() > woke_ns_) return std::min(wake, stage_free_ns_.front());
-  return inbox_ ? std::min(wake, inbox_->ready_ns) : wake;
+  return std::min(wake, inbox_.ready_ns());
 }
 
 void Replica::wake(Nanos now) {
@@ -79,13 +74,14 @@ void Replica::wake(Nanos now) {
 // Ranks are chosen as vLLM's own balancer does.
 void Replica::accept_arrivals(Nanos now) {
   const auto load = [](const Scheduler& rank) { return 4 * rank.waiting() + rank.running(); };
-  for (; inbox_ && inbox_->ready_ns <= now; inbox_ = inbox_->next) {
-    std::ranges::min_element(ranks_, {}, load)->enqueue(*inbox_);
-  }
+  const bool busy = std::ranges::any_of(ranks_, &Scheduler::running);
+  if (busy) inbox_.defer_late(now);
+  while (inbox_.ready_ns() <= now)
+    std::ranges::min_element(ranks_, {}, load)->enqueue(inbox_.pop());
 }
 
 bool Replica::launch(int lane, Nanos now) {
-  accept_arrivals(now);
+  if (inbox_.ready_ns() <= now) accept_arrivals(now);
   Flight& flight = flights_[lane];
   flight.decodes = flight.prefill_tokens = 0;
   for (size_t rank = 0; rank < ranks_.size(); ++rank) {
@@ -99,7 +95,9 @@ bool Replica::launch(int lane, Nanos now) {
   flight.start_ns = now;
   flight.cost = context_.cost.step(batches_);
   flight.ends_ns.push_back(context_.cost.pass_through(flight.cost, now, stage_free_ns_));
-  if (flight.prefill_tokens == 0) extend(lane);
+  if (flight.prefill_tokens > 0) return true;
+  decode_step_ns_ = flight.cost.steady_ns;
+  extend(lane);
   return true;
 }
 
@@ -107,28 +105,30 @@ void Replica::extend(int lane) {
   Flight& flight = flights_[lane];
   std::vector<Nanos>& ends = flight.ends_ns;
   int64_t steps = run_limit_;
-  if (inbox_)
-    steps = std::min(steps, (inbox_->ready_ns - flight.start_ns) / flight.cost.duration_ns);
+  if (!inbox_.empty()) {
+    steps = std::min(steps, (inbox_.ready_ns() - flight.start_ns) / flight.cost.duration_ns);
+  }
   for (const Scheduler& rank : ranks_) steps = std::min(steps, rank.steady_steps(lane));
   const auto flying = [](const Flight& other) { return !other.ends_ns.empty(); };
   if (steps == 0 || std::ranges::count_if(flights_, flying) > 1) return;
 
   ends.resize(1 + steps);
+
   context_.cost.later_steps(batches_, std::span(ends).subspan(1));
   for (int64_t i = 1; i <= steps; ++i) ends[i] += ends[i - 1] + flight.cost.hops_ns;
   first_step_clear_ns_ = std::exchange(stage_free_ns_.front(), ends.back());
-  if (inbox_) cut_run(inbox_->ready_ns);
+  cut_run(inbox_.ready_ns());
 }
 
 void Replica::land(int lane) {
   Flight& flight = flights_[lane];
   const int64_t steps = std::ssize(flight.ends_ns);
   const Nanos now = flight.ends_ns.back();
-  if (context_.hooks.on_steps) {
-    context_.hooks.on_steps({index_, lane, flight.start_ns, now, steps, flight.decodes,
-                             flight.prefill_tokens, metrics(now - 1)});
+  if (const auto& on_steps = context_.shared.hooks.on_steps) {
+    on_steps({index_, lane, flight.start_ns, now, steps, flight.decodes, flight.prefill_tokens,
+              metrics(now - 1)});
   }
-  for (Scheduler& rank : ranks_) rank.finish_steps(lane, flight.ends_ns);
+  for (Scheduler& rank : ranks_) rank.finish_steps(lane, flight.start_ns, flight.ends_ns);
 
   EngineTotals& totals = context_.totals;
   totals.steps += steps;

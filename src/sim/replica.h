@@ -16,9 +16,11 @@ class Replica {
  public:
   Replica(Context& context, int index);
 
-  void submit(Sequence& sequence, Nanos now);
+  // The request reaches the engine at `ready_ns`, which is later than `now`.
+  void submit(Sequence& sequence, Nanos now, Nanos ready_ns);
+  Context& context() const { return context_; }
 
-  // Reports first tokens and finished sequences in the Context.
+  // Reports first tokens and finished sequences in Shared.
   void wake(Nanos now);
   Nanos next_wake_ns() const;
 
@@ -52,10 +54,8 @@ class Replica {
   Nanos first_step_clear_ns_ = 0;  // When the run's first step leaves the first stage.
   int64_t run_limit_ = 16;
 
-  // Requests on their way to the scheduler, in order.
-  Sequence* inbox_ = nullptr;
-  Sequence* inbox_tail_ = nullptr;
-  int64_t submitted_ = 0;
+  Nanos decode_step_ns_ = 0;  // The steady part of the last step that only decoded.
+  Inbox inbox_;
 };
 
 }  // namespace tokenyard

@@ -4,6 +4,13 @@
 
 namespace tokenyard {
 
+void EngineTotals::add(const EngineTotals& other, int gpus) {
+  steps += other.steps;
+  prefill_tokens += other.prefill_tokens;
+  decode_tokens += other.decode_tokens;
+  gpu_time.add(other.gpu_time, gpus);
+}
+
 double SimResult::cost_per_million_output_tokens() const {
   return ratio(cost * 1e6, summary.totals.output_tokens);
 }
@@ -14,7 +21,9 @@ double SimResult::cost_per_million_tokens() const {
 
 std::array<std::pair<std::string_view, double>, 7> SimResult::gpu_time_shares() const {
   const GpuTime& time = engines.gpu_time;
-  const auto share = [&](double seconds) { return std::max(ratio(seconds, stage_seconds), 0.0); };
+  const auto share = [&](double seconds) {
+    return std::max(ratio(seconds, gpu_hours * 3600), 0.0);
+  };
   return {{{"attention", share(time.attention)},
            {"dense", share(time.dense)},
            {"experts", share(time.experts)},

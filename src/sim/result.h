@@ -12,24 +12,25 @@
 
 namespace tokenyard {
 
-// Summed over replicas.
+// Summed over replicas, and times over GPUs.
 struct EngineTotals {
   int64_t steps = 0;
   int64_t prefill_tokens = 0;  // With those recomputed, without those found in the cache.
-  int64_t decode_tokens = 0;
-  GpuTime gpu_time;  // Summed over pipeline stages too.
+  int64_t decode_tokens = 0;   // Without accepted drafts.
+  GpuTime gpu_time;
+
+  // `other` has the time of one of its `gpus`.
+  void add(const EngineTotals& other, int gpus);
 };
 
 struct SimResult {
   Summary summary;
   std::vector<Summary> classes;  // In the workload's order.
   EngineTotals engines;
-  std::vector<int64_t> replica_requests;
+  std::vector<int64_t> replica_requests;  // By engine.
+  std::vector<double> pool_usage;         // The share of each pool's time that it was busy.
   double gpu_hours = 0;
   double cost = 0;
-
-  // The time of all pipeline stages, of which `engines.gpu_time` was used.
-  double stage_seconds = 0;
 
   double cost_per_million_output_tokens() const;
   double cost_per_million_tokens() const;  // Input and output alike.

@@ -11,10 +11,10 @@ constexpr auto kBehind = [](const Sequence* a, const Sequence* b) { return b->ah
 
 }  // namespace
 
-Scheduler::Scheduler(Context& context) : context_(context), cache_(context.pool, &context.memory) {
+Scheduler::Scheduler(Context& context)
+    : context_(context), cache_(context.pool, &context.shared.memory) {
   for (int i = 0; i < context.layout.pp; ++i) {
-    lanes_.push_back(
-        {DecodeGroup(context.pool, !context.engine.reserves_output(), context.classes)});
+    lanes_.push_back({DecodeGroup(context.pool, context.engine, context.shared.classes)});
   }
 }
 
@@ -26,6 +26,7 @@ void Scheduler::enqueue(Sequence& sequence) {
 Batch Scheduler::start_step(int lane_index, Nanos now) {
   Lane& lane = lanes_[lane_index];
   const bool mixes = context_.engine.mixes_prefill();
+  if (context_.role == Role::kDecode) take_over(lane, now);
   Batch batch;
   bool preempted = false;
   if (!mixes) start_prefills(lane, batch, true, now);
@@ -39,6 +40,35 @@ Batch Scheduler::start_step(int lane_index, Nanos now) {
   lane.decoding = batch.decodes > 0;
   steady_ = !preempted && batch.prefills == 0;
   return batch;
+}
+
+bool Scheduler::prefilled_elsewhere(const Sequence& sequence) const {
+  return context_.role == Role::kDecode && sequence.generated == 0;
+}
+
+// A request gets its first token once there is room for it to decode, and for the others to go on.
+void Scheduler::take_over(Lane& lane, Nanos now) {
+  while (!waiting_.empty() && running_ < context_.engine.max_num_seqs) {
+    Sequence& sequence = *waiting_.front();
+    const int32_t prompt = sequence.record.input_tokens;
+    const int64_t wanted = pages_held(sequence, prompt + (sequence.record.output_tokens > 1)) +
+                           context_.pool.draft_pages + lane.group.pages_needed();
+    if (!prefilled_elsewhere(sequence) || wanted > cache_.free_pages()) return;
+    cache_.take(pages_held(sequence, prompt));
+    pop_waiting();
+    if (sequence.record.prefill_replica < 0) {
+      sequence.record.scheduled_ns = sequence.record.prefilled_ns = now;
+    }
+    finish_prefill(lane, sequence, now, 0);
+  }
+}
+
+Sequence& Scheduler::pop_waiting() {
+  std::pop_heap(waiting_.begin(), waiting_.end(), kBehind);
+  Sequence& sequence = *waiting_.back();
+  waiting_.pop_back();
+  ++running_;
+  return sequence;
 }
 
 bool Scheduler::start_decodes(Lane& lane, Batch& batch) {
@@ -68,10 +98,10 @@ void Scheduler::start_prefills(Lane& lane, Batch& batch, bool may_admit, Nanos n
 bool Scheduler::admit(Nanos now) {
   if (waiting_.empty() || running_ == context_.engine.max_num_seqs) return false;
   Sequence& sequence = *waiting_.front();
+  if (prefilled_elsewhere(sequence)) return false;
   const auto cached = cache_.admit(sequence, pages_held(sequence, sequence.context()));
   if (!cached) return false;
-  std::pop_heap(waiting_.begin(), waiting_.end(), kBehind);
-  waiting_.pop_back();
+  pop_waiting();
 
   // The last token is always computed, for its logits.
   sequence.computed = std::min(*cached, sequence.context() - 1);
@@ -80,7 +110,6 @@ bool Scheduler::admit(Nanos now) {
     sequence.record.cached_tokens = sequence.computed;
   }
   prefilling_ = &sequence;
-  ++running_;
   return true;
 }
 
@@ -105,26 +134,38 @@ int64_t Scheduler::steady_steps(int lane) const {
                       : std::numeric_limits<int64_t>::max();
 }
 
-void Scheduler::finish_steps(int lane_index, std::span<const Nanos> ends_ns) {
+void Scheduler::finish_steps(int lane_index, Nanos start_ns, std::span<const Nanos> ends_ns) {
   Lane& lane = lanes_[lane_index];
   const Nanos now = ends_ns.back();
   if (lane.decoding) {
     if (ends_ns.size() > 1) cache_.take(lane.group.later_pages_needed(std::ssize(ends_ns) - 1));
-    lane.group.advance(ends_ns, context_.collector);
-    while (Sequence* sequence = lane.group.pop_finished()) retire(*sequence, now);
+    lane.group.advance(ends_ns, context_.shared.collector);
+    while (lane.group.has_change()) {
+      const DecodeGroup::Change change = lane.group.pop_change();
+      cache_.give_back(change.spare_pages);
+      if (change.finished) retire(*change.finished, now);
+    }
   }
-  for (Sequence* sequence : lane.last_chunks) finish_prefill(lane, *sequence, now);
+  for (Sequence* sequence : lane.last_chunks) {
+    if (sequence->generated == 0) sequence->record.prefilled_ns = now;
+    if (context_.role == Role::kPrefill && sequence->record.output_tokens > 1) {
+      release(*sequence, sequence->context());
+      context_.shared.prefilled.push_back(sequence);
+    } else {
+      finish_prefill(lane, *sequence, now, context_.habits.delivery_ns(now - start_ns));
+    }
+  }
   lane.last_chunks.clear();
 }
 
-void Scheduler::finish_prefill(Lane& lane, Sequence& sequence, Nanos now) {
+void Scheduler::finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos delivery_ns) {
   RequestRecord& record = sequence.record;
   if (sequence.generated++ == 0) {
-    record.first_token_ns = now;
-    context_.first_tokens.push_back(&sequence);
+    record.first_token_ns = now + delivery_ns;
+    context_.shared.first_tokens.push_back(&sequence);
   } else {
     record.preempted_ns += now - sequence.last_token_ns;
-    context_.collector.token_gaps(record.class_index).add(now - sequence.last_token_ns);
+    context_.shared.collector.token_gaps(record.class_index).add(now - sequence.last_token_ns);
   }
   sequence.last_token_ns = now;
   if (sequence.generated < record.output_tokens) {
@@ -137,7 +178,8 @@ void Scheduler::finish_prefill(Lane& lane, Sequence& sequence, Nanos now) {
 void Scheduler::retire(Sequence& sequence, Nanos now) {
   release(sequence, sequence.context() - 1);
   sequence.record.finish_ns = now;
-  context_.finished.push_back(&sequence);
+  sequence.record.first_token_ns = std::min(sequence.record.first_token_ns, now);
+  context_.shared.finished.push_back(&sequence);
 }
 
 void Scheduler::release(Sequence& sequence, int64_t cached_tokens) {
@@ -147,9 +189,9 @@ void Scheduler::release(Sequence& sequence, int64_t cached_tokens) {
 
 int64_t Scheduler::pages_held(const Sequence& sequence, int64_t cached_tokens) const {
   const RequestRecord& record = sequence.record;
-  return context_.pool.pages_for(context_.engine.reserves_output()
-                                     ? peak_tokens(record.input_tokens, record.output_tokens)
-                                     : cached_tokens);
+  const bool reserves = context_.engine.reserves_output() && context_.role != Role::kPrefill;
+  return context_.pool.pages_for(reserves ? peak_tokens(record.input_tokens, record.output_tokens)
+                                          : cached_tokens);
 }
 
 int64_t Scheduler::used_pages(int lane, int64_t steady_steps_started) const {

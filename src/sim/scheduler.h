@@ -26,7 +26,7 @@ class Scheduler {
   int64_t steady_steps(int lane) const;
 
   // Completes the lane's step, and the steady ones after it.
-  void finish_steps(int lane, std::span<const Nanos> ends_ns);
+  void finish_steps(int lane, Nanos start_ns, std::span<const Nanos> ends_ns);
 
   int waiting() const { return static_cast<int>(waiting_.size()); }
   int running() const { return running_; }
@@ -41,11 +41,14 @@ class Scheduler {
     std::vector<Sequence*> last_chunks;
   };
 
+  bool prefilled_elsewhere(const Sequence& sequence) const;
+  void take_over(Lane& lane, Nanos now);
   bool start_decodes(Lane& lane, Batch& batch);
   void start_prefills(Lane& lane, Batch& batch, bool may_admit, Nanos now);
   bool admit(Nanos now);
   void preempt(Lane& lane);
-  void finish_prefill(Lane& lane, Sequence& sequence, Nanos now);
+  Sequence& pop_waiting();
+  void finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos delivery_ns);
   void retire(Sequence& sequence, Nanos now);
   void release(Sequence& sequence, int64_t cached_tokens);
   int64_t pages_held(const Sequence& sequence, int64_t cached_tokens) const;

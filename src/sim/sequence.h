@@ -12,8 +12,9 @@ namespace tokenyard {
 // A request from its arrival to its end, as the simulator tracks it.
 struct Sequence {
   RequestRecord record;
-  std::span<const PrefixSegment> prefix;
-  int32_t expected_prefill = 0;  // By its router.
+  Request request;
+  std::span<const PrefixSegment> prefix;  // Empty where its replica does not use it.
+  int32_t expected_prefill = 0;           // By its router.
 
   // Its place in the engine's queue. The earliest is admitted first and preempted last.
   int32_t priority = 0;
@@ -26,10 +27,11 @@ struct Sequence {
 
   // In a replica's inbox.
   Nanos ready_ns = 0;
+  bool late = false;  // The step after that was chosen before it came.
   Sequence* next = nullptr;
 
   // In a DecodeGroup.
-  int64_t counted_step = 0;  // The group's step when `generated` was last right.
+  int64_t counted_tokens = 0;  // The group's count when `generated` was last right.
   bool near = false;
   bool newcomer = false;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sim/agenda.h"
+#include "sim/handover.h"
 #include "sim/replica.h"
 
 namespace tokenyard {
@@ -22,7 +23,9 @@ class Simulation {
   void wake_router(int index);
   void wake_clients();
   void scrape(int router);
-  void drain(int router);
+  void hold(Sequence& sequence, Role role);
+  void drain(int index);
+  void send(const Dispatch& dispatch);
   void fail(Sequence& sequence, Outcome outcome);
   void finish(const Sequence& sequence);
   void schedule_clients();
@@ -30,14 +33,18 @@ class Simulation {
 
   const Fleet& fleet_;
   const Workload& workload_;
-  Context context_;
+  Role first_role_;
+  Shared shared_;
+  std::deque<Context> contexts_;  // By pool.
+  std::optional<Handover> handover_;
   RequestStream stream_;
   std::optional<Request> upcoming_;
   int64_t next_id_ = 0;
   std::pmr::unordered_map<int64_t, Sequence> live_;  // By id.
   int64_t held_ = 0;                                 // In all routers.
 
-  std::vector<Replica> replicas_;
+  std::vector<Replica> replicas_;  // One for each engine.
+  int engines_;
   std::deque<Router> routers_;
   std::vector<Nanos> scrape_ns_;
   std::vector<int64_t> replica_requests_;
@@ -49,14 +56,20 @@ class Simulation {
 Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks& hooks)
     : fleet_(fleet),
       workload_(workload),
-      context_(fleet.deployment, workload, hooks),
+      first_role_(fleet.prefill ? Role::kPrefill : fleet.deployment.role),
+      shared_(workload, hooks),
       stream_(workload),
       upcoming_(stream_.next()),
-      live_(&context_.memory),
-      replica_requests_(fleet.replicas),
-      agenda_(fleet.replicas + fleet.routers + 1) {
-  replicas_.reserve(fleet.replicas);
-  for (int i = 0; i < fleet.replicas; ++i) replicas_.emplace_back(context_, i);
+      live_(&shared_.memory),
+      engines_(fleet.engines()),
+      replica_requests_(engines_),
+      agenda_(engines_ + fleet.routers + 1) {
+  replicas_.reserve(engines_);
+  for (const Pool& pool : fleet.pools()) {
+    Context& context = contexts_.emplace_back(pool.deployment, shared_);
+    for (int i = 0; i < pool.engines(); ++i) replicas_.emplace_back(context, replicas_.size());
+  }
+  if (fleet.prefill) handover_.emplace(fleet);
   const std::vector<ty_replica> descriptions = describe_replicas(fleet);
   for (int i = 0; i < fleet.routers; ++i) {
     const Router& router =
@@ -65,7 +78,7 @@ Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks
     // Routers do not scrape in step.
     scrape_ns_.push_back(router.wants_metrics() ? fleet.scrape_interval_ns * i / fleet.routers
                                                 : kNever);
-    agenda_.set(fleet.replicas + i, scrape_ns_[i]);
+    agenda_.set(engines_ + i, scrape_ns_[i]);
   }
   schedule_clients();
 }
@@ -79,10 +92,10 @@ SimResult Simulation::run() {
                   "check the units of the GPU's figures and of the arrival times");
     }
     now_ = time_ns;
-    if (actor < fleet_.replicas) {
+    if (actor < engines_) {
       wake_replica(actor);
-    } else if (actor < fleet_.replicas + fleet_.routers) {
-      wake_router(actor - fleet_.replicas);
+    } else if (actor < engines_ + fleet_.routers) {
+      wake_router(actor - engines_);
     } else {
       wake_clients();
     }
@@ -93,15 +106,24 @@ SimResult Simulation::run() {
 void Simulation::wake_replica(int index) {
   replicas_[index].wake(now_);
   agenda_.set(index, replicas_[index].next_wake_ns());
-  for (const Sequence* sequence : context_.first_tokens) {
+  for (const Sequence* sequence : shared_.first_tokens) {
     routers_[sequence->record.router].on_first_token(index, sequence->expected_prefill);
   }
-  for (const Sequence* sequence : context_.finished) {
+  for (const Sequence* sequence : shared_.finished) {
     routers_[sequence->record.router].on_finish(sequence->record);
     finish(*sequence);
   }
-  context_.first_tokens.clear();
-  context_.finished.clear();
+  for (Sequence* sequence : shared_.prefilled) {
+    RequestRecord& record = sequence->record;
+    routers_[record.router].on_first_token(index, sequence->expected_prefill);
+    routers_[record.router].on_leave(index, record.input_tokens);
+    record.prefill_replica = index;
+    sequence->prefix = sequence->request.prefix = {};
+    hold(*sequence, Role::kDecode);
+  }
+  shared_.first_tokens.clear();
+  shared_.finished.clear();
+  shared_.prefilled.clear();
   for (int router = 0; held_ > 0 && router < fleet_.routers; ++router) drain(router);
 }
 
@@ -111,7 +133,7 @@ void Simulation::wake_router(int index) {
 }
 
 void Simulation::scrape(int router) {
-  for (int i = 0; i < fleet_.replicas; ++i) {
+  for (int i = 0; i < engines_; ++i) {
     routers_[router].on_metrics(i, replicas_[i].metrics(now_), now_);
   }
   // An idle fleet reads the same until the next request, so only the last scrape before it matters.
@@ -129,22 +151,32 @@ void Simulation::wake_clients() {
                      .input_tokens = request.input_tokens,
                      .output_tokens = request.output_tokens,
                      .arrival_ns = now_};
-  if (context_.engine.prefix_caching) sequence.prefix = request.prefix;
+  sequence.request = request;
+  if (fleet_.deployment.engine.prefix_caching && first_role_ != Role::kDecode)
+    sequence.prefix = request.prefix;
   schedule_clients();
 
-  const Outcome outcome = screen(request, context_.engine, context_.pool);
-  if (outcome != Outcome::kCompleted) return fail(sequence, outcome);
+  for (const Context& context : contexts_) {
+    const Outcome outcome = screen(request, context.engine, context.pool, context.role);
+    if (outcome != Outcome::kCompleted) return fail(sequence, outcome);
+  }
   const int router = sequence.record.router = router_of(id, fleet_.routers, workload_.seed);
-  if (!routers_[router].enqueue(id, request, now_))
-    return fail(sequence, Outcome::kRouterQueueFull);
-  ++held_;
+  hold(sequence, first_role_);
   drain(router);
+}
+
+void Simulation::hold(Sequence& sequence, Role role) {
+  Router& router = routers_[sequence.record.router];
+  if (!router.enqueue(sequence.record.id, sequence.request, now_, static_cast<uint32_t>(role))) {
+    return fail(sequence, Outcome::kRouterQueueFull);
+  }
+  ++held_;
 }
 
 void Simulation::schedule_clients() {
   const bool blocked =
       workload_.max_concurrency > 0 && std::ssize(live_) >= workload_.max_concurrency;
-  agenda_.set(fleet_.replicas + fleet_.routers,
+  agenda_.set(engines_ + fleet_.routers,
               upcoming_ && !blocked ? std::max(upcoming_->arrival_ns, now_) : kNever);
 }
 
@@ -154,19 +186,26 @@ void Simulation::drain(int index) {
     --held_;
     fail(live_.at(*id), Outcome::kHeldTooLong);
   }
-  while (const auto dispatch = router.route(now_)) {
-    --held_;
-    Sequence& sequence = live_.at(dispatch->id);
-    sequence.record.replica = dispatch->replica;
-    sequence.record.dispatched_ns = now_;
-    sequence.expected_prefill = dispatch->prefill_tokens;
-    if (context_.engine.priority_scheduling) sequence.priority = dispatch->priority;
-    ++replica_requests_[dispatch->replica];
-    Replica& replica = replicas_[dispatch->replica];
-    replica.submit(sequence, now_);
-    agenda_.set(dispatch->replica, replica.next_wake_ns());
-  }
-  agenda_.set(fleet_.replicas + index, std::min(scrape_ns_[index], router.next_wake_ns()));
+  while (const auto dispatch = router.route(now_)) send(*dispatch);
+  agenda_.set(engines_ + index, std::min(scrape_ns_[index], router.next_wake_ns()));
+}
+
+void Simulation::send(const Dispatch& dispatch) {
+  --held_;
+  Sequence& sequence = live_.at(dispatch.id);
+  RequestRecord& record = sequence.record;
+  Replica& replica = replicas_[dispatch.replica];
+  const Context& context = replica.context();
+  const bool prefilled = record.prefill_replica >= 0;
+  record.replica = dispatch.replica;
+  if (!prefilled) record.dispatched_ns = now_;
+  sequence.expected_prefill = dispatch.prefill_tokens;
+  if (context.engine.priority_scheduling) sequence.priority = dispatch.priority;
+  ++replica_requests_[dispatch.replica];
+  replica.submit(sequence, now_,
+                 prefilled ? handover_->send(dispatch.replica, record.input_tokens, now_)
+                           : now_ + context.cost.ingress_ns(record.input_tokens));
+  agenda_.set(dispatch.replica, replica.next_wake_ns());
 }
 
 void Simulation::fail(Sequence& sequence, Outcome outcome) {
@@ -176,8 +215,8 @@ void Simulation::fail(Sequence& sequence, Outcome outcome) {
 }
 
 void Simulation::finish(const Sequence& sequence) {
-  const Hooks& hooks = context_.hooks;
-  context_.collector.add(sequence.record);
+  const Hooks& hooks = shared_.hooks;
+  shared_.collector.add(sequence.record);
   if (hooks.on_request) hooks.on_request(sequence.record);
   stopped_ = hooks.should_stop && hooks.should_stop();
   live_.erase(int64_t{sequence.record.id});
@@ -185,17 +224,23 @@ void Simulation::finish(const Sequence& sequence) {
 }
 
 SimResult Simulation::results() {
-  SimResult result{.summary = context_.collector.summarize_all(),
-                   .engines = context_.totals,
+  SimResult result{.summary = shared_.collector.summarize_all(),
+
                    .replica_requests = std::move(replica_requests_)};
-  for (int i = 0; i < context_.classes; ++i) {
-    result.classes.push_back(context_.classes == 1 ? result.summary
-                                                   : context_.collector.summarize_class(i));
+  for (int i = 0; i < shared_.classes; ++i) {
+    result.classes.push_back(shared_.classes == 1 ? result.summary
+                                                  : shared_.collector.summarize_class(i));
   }
   const double hours = result.summary.duration_s / 3600;
   result.gpu_hours = hours * fleet_.gpus();
   result.cost = hours * fleet_.cost_per_hour();
-  result.stage_seconds = result.summary.duration_s * fleet_.replicas * context_.layout.pp;
+  for (const Pool& pool : fleet_.pools()) {
+    const Context& context = contexts_[result.pool_usage.size()];
+    const int stage_gpus = context.layout.stage_gpus();
+    result.engines.add(context.totals, stage_gpus);
+    result.pool_usage.push_back(ratio(context.totals.gpu_time.total() * stage_gpus,
+                                      result.summary.duration_s * pool.gpus()));
+  }
   if (stopped_) return result;
 
   TY_CHECK(result.summary.totals.requests() == next_id_);

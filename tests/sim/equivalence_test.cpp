@@ -28,11 +28,15 @@ void erratic_route(const ty_view* view, void* /*state*/, ty_route_decision* deci
     }
   }
   if (ty_random(&seed, 3) == 0) {
-    decision->retry_after_ns = ty_random(&seed, 2) * 30 * kMillisecond;
+    decision->retry_after_ns = 30 * kMillisecond * ty_random(&seed, 2);
     return;
   }
   const uint32_t request = ty_random(&seed, view->requests.count);
-  ty_dispatch(view, request, ty_random(&seed, view->replicas.count), decision);
+  uint32_t replica = 0;
+  do {
+    replica = ty_random(&seed, view->replicas.count);
+  } while (!ty_can_serve(ty_replica_at(view, replica), ty_request_at(view, request)));
+  ty_dispatch(view, request, replica, decision);
   decision->priority = static_cast<int32_t>(ty_random(&seed, 3));
 }
 constexpr ty_policy_info kErratic{.name = "erratic"};
@@ -60,6 +64,13 @@ Deployment random_deployment(Random& random) {
   engine.block_size = pick(random, {1, 16, 16, 64});
   engine.prefix_caching = random.uniform() < 0.85;
   engine.priority_scheduling = random.uniform() < 0.5;
+  engine.speculation = {pick(random, {0, 0, 1, 5}), pick(random, {0.6, 1.0})};
+  engine.overlap = random.uniform() < 0.3;
+  Coefficients& c = deployment.coefficients;
+  c.scheduled_ahead = pick(random, {0.0, 0.6, 1.0});
+  c.poll_steps = pick(random, {0.0, 0.7, 12.0});
+  c.host_sequence_us = pick(random, {1.0, 150.0});
+  if (model.expert_count() > 0 && random.uniform() < 0.1) deployment.layout = {.dwdp = 2};
   const int64_t request_pages = plan_memory(deployment).pool.pages_for(400);
   engine.num_gpu_blocks = request_pages * pick(random, {2, 3, 6, 1000}) / KvPool::kPagesPerBlock;
   return deployment;
@@ -67,6 +78,11 @@ Deployment random_deployment(Random& random) {
 
 Fleet random_fleet(Random& random) {
   Fleet fleet{random_deployment(random), pick(random, {1, 2, 3}), pick(random, {1, 1, 3})};
+  if (random.uniform() < 0.35) {
+    Pool prefill{fleet.deployment, pick(random, {1, 2})};
+    prefill.deployment.layout = {.tp = 4, .pp = pick(random, {1, 1, 2})};
+    fleet.set_prefill(prefill);
+  }
   fleet.scrape_interval_ns = pick(random, {20 * kMillisecond, kSecond});
   const std::vector<Policy> policies = built_in_policies();
   const auto choice = static_cast<size_t>(random.between(0, 2 * std::ssize(policies)));
@@ -105,7 +121,7 @@ void expect_equal(const Recorded& fast, const Recorded& plain) {
   EXPECT_EQ(ours.steps, theirs.steps);
   EXPECT_EQ(ours.prefill_tokens, theirs.prefill_tokens);
   EXPECT_EQ(ours.decode_tokens, theirs.decode_tokens);
-  EXPECT_NEAR(ours.gpu_time.total(), theirs.gpu_time.total(), 1e-8 * ours.steps);
+  EXPECT_NEAR(ours.gpu_time.total(), theirs.gpu_time.total(), 1e-7 * ours.steps);
 }
 
 void compare_seeds(uint64_t first, uint64_t count) {

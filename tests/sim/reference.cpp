@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "sim/handover.h"
 #include "sim/reference_engine.h"
 
 namespace tokenyard::reference {
@@ -14,12 +15,16 @@ class World {
   World(const Fleet& fleet, const Workload& workload)
       : fleet_(fleet),
         workload_(workload),
-        cost_(fleet.deployment),
+
         collector_(workload.classes),
         stream_(workload),
         upcoming_(stream_.next()) {
-    for (int i = 0; i < fleet.replicas; ++i)
-      engines_.emplace_back(fleet.deployment, cost_, collector_);
+    for (const Pool& pool : pools_) {
+      CostModel& cost = costs_.emplace_back(pool.deployment);
+      for (int i = 0; i < pool.engines(); ++i)
+        engines_.emplace_back(pool.deployment, cost, collector_);
+    }
+    if (fleet.prefill) handover_.emplace(fleet);
     for (int i = 0; i < fleet.routers; ++i) {
       routers_.emplace_back(fleet.router, Router::Identity{i, fleet.routers, workload.seed},
                             describe_replicas(fleet), workload.classes);
@@ -29,7 +34,7 @@ class World {
 
   Recorded run() {
     for (; upcoming_ || unfinished_ > 0; now_ = next_instant()) {
-      for (int i = 0; i < fleet_.replicas; ++i) advance_engine(i);
+      for (int i = 0; i < fleet_.engines(); ++i) advance_engine(i);
       for (int i = 0; i < fleet_.routers; ++i) advance_router(i);
       while (upcoming_ && upcoming_->arrival_ns <= now_ && client_free()) arrive();
     }
@@ -37,11 +42,10 @@ class World {
     for (int i = 0; i < std::ssize(workload_.classes); ++i) {
       run.result.classes.push_back(collector_.summarize_class(i));
     }
-    for (const Engine& engine : engines_) {
-      run.result.engines.steps += engine.totals.steps;
-      run.result.engines.prefill_tokens += engine.totals.prefill_tokens;
-      run.result.engines.decode_tokens += engine.totals.decode_tokens;
-      run.result.engines.gpu_time.add(engine.totals.gpu_time);
+    auto engine = engines_.begin();
+    for (const Pool& pool : pools_) {
+      for (int i = 0; i < pool.engines(); ++i)
+        run.result.engines.add(engine++->totals, pool.deployment.layout.stage_gpus());
     }
     for (const Job& job : jobs_) run.records.push_back(job.record);
     return run;
@@ -68,14 +72,25 @@ class World {
       routers_[job->record.router].on_finish(job->record);
       end(*job, Outcome::kCompleted);
     }
-    if (events.first_tokens.empty() && events.finished.empty()) return;
+    for (Job* job : events.prefilled) {
+      Router& router = routers_[job->record.router];
+      router.on_first_token(index, job->expected_prefill);
+      router.on_leave(index, job->record.input_tokens);
+      job->record.prefill_replica = index;
+      job->prefix.clear();
+      job->shared_segments = 0;
+      job->request.prefix = {};
+      if (!router.enqueue(job->record.id, job->request, now_, TY_ROLE_DECODE))
+        end(*job, Outcome::kRouterQueueFull);
+    }
+    if (events.first_tokens.empty() && events.finished.empty() && events.prefilled.empty()) return;
     for (Router& router : routers_) drain(router);
   }
 
   void advance_router(int index) {
     if (scrape_ns_[index] == now_) {
       scrape_ns_[index] += fleet_.scrape_interval_ns;
-      for (int i = 0; i < fleet_.replicas && routers_[index].wants_metrics(); ++i) {
+      for (int i = 0; i < fleet_.engines() && routers_[index].wants_metrics(); ++i) {
         routers_[index].on_metrics(i, engines_[i].metrics(), now_);
       }
     }
@@ -93,11 +108,16 @@ class World {
                                        .arrival_ns = now_}});
     if (engine.prefix_caching) job.prefix.assign(request.prefix.begin(), request.prefix.end());
     ++unfinished_;
-    const Outcome outcome = screen(request, engine, pool_);
-    if (outcome != Outcome::kCompleted) return end(job, outcome);
+    job.request = request;
+    for (const Pool& pool : pools_) {
+      const Deployment& d = pool.deployment;
+      const Outcome outcome = screen(request, d.engine, plan_memory(d).pool, d.role);
+      if (outcome != Outcome::kCompleted) return end(job, outcome);
+    }
     job.record.router = router_of(id, fleet_.routers, workload_.seed);
     Router& router = routers_[job.record.router];
-    if (!router.enqueue(id, request, now_)) return end(job, Outcome::kRouterQueueFull);
+    if (!router.enqueue(id, request, now_, fleet_.prefill ? TY_ROLE_PREFILL : TY_ROLE_BOTH))
+      return end(job, Outcome::kRouterQueueFull);
     drain(router);
   }
 
@@ -106,9 +126,13 @@ class World {
     while (const auto dispatch = router.route(now_)) {
       Job& job = jobs_[dispatch->id];
       job.record.replica = dispatch->replica;
-      job.record.dispatched_ns = now_;
+      const bool prefilled = job.record.prefill_replica >= 0;
+      if (!prefilled) job.record.dispatched_ns = now_;
       job.expected_prefill = dispatch->prefill_tokens;
-      engines_[dispatch->replica].submit(job, dispatch->priority, now_);
+      engines_[dispatch->replica].submit(
+          job, dispatch->priority,
+          prefilled ? handover_->send(dispatch->replica, job.record.input_tokens, now_)
+                    : now_ + costs_.back().ingress_ns(job.record.input_tokens));
     }
   }
 
@@ -121,8 +145,9 @@ class World {
 
   const Fleet& fleet_;
   const Workload& workload_;
-  KvPool pool_ = plan_memory(fleet_.deployment).pool;
-  CostModel cost_;
+  std::vector<Pool> pools_ = fleet_.pools();
+  std::deque<CostModel> costs_;
+  std::optional<Handover> handover_;
   Collector collector_;
   RequestStream stream_;
   std::optional<Request> upcoming_;

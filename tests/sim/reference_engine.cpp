@@ -51,6 +51,10 @@ void Cache::grow(Job& job, int64_t pages) {
   }
 }
 
+void Cache::shrink(Job& job, int64_t pages) {
+  if (job.pages > pages) free_.push_back({0, std::exchange(job.pages, pages) - pages});
+}
+
 void Cache::publish(Job& job) {
   for (int& i = job.shared_segments; i < std::ssize(job.prefix); ++i) {
     if (job.prefix[i].end_token > job.computed) return;
@@ -70,16 +74,25 @@ void Cache::release(Job& job) {
 
 Engine::Engine(const Deployment& deployment, CostModel& cost, Collector& collector)
     : config_(deployment.engine),
+      role_(deployment.role),
+      habits_(deployment),
       pool_(plan_memory(deployment).pool),
       cost_(cost),
       collector_(collector),
-      ranks_(deployment.layout.dp, Rank{Cache(pool_)}),
+      ranks_(deployment.layout.dp,
+             Rank{Cache(pool_), std::vector(deployment.layout.pp, Pace(config_.speculation))}),
       lanes_(deployment.layout.pp),
       stage_free_ns_(deployment.layout.pp) {}
 
-void Engine::submit(Job& job, int32_t priority, Nanos now) {
+void Engine::submit(Job& job, int32_t priority, Nanos ready_ns) {
+  job.late =
+      std::floor((submitted_ + 1) * habits_.scheduled_ahead) > submitted_ * habits_.scheduled_ahead;
   job.place = {config_.priority_scheduling ? priority : 0, submitted_++};
-  job.ready_ns = now + cost_.ingress_ns(job.record.input_tokens);
+  const auto interval_ns = static_cast<Nanos>(habits_.poll_steps * decode_step_ns_);
+  const bool polls = lanes_[0].end_ns != kNever && interval_ns > 0;
+  while (polls && poll_ns_ < ready_ns) poll_ns_ += interval_ns;
+  job.ready_ns = polls ? poll_ns_ : ready_ns;
+  if (!inbox_.empty()) job.ready_ns = std::max(job.ready_ns, inbox_.back()->ready_ns);
   inbox_.push_back(&job);
 }
 
@@ -92,32 +105,54 @@ Nanos Engine::next_event_after(Nanos now) const {
 
 Events Engine::advance(Nanos now) {
   Events events;
-  for (Step& step : lanes_) {
-    if (step.end_ns != now) continue;
-    for (size_t r = 0; r < ranks_.size(); ++r) {
-      for (Job* job : step.emitting[r]) emit(ranks_[r], *job, now, events);
-    }
-    step = {};
-  }
   const int lanes = static_cast<int>(lanes_.size());
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (lanes_[lane].end_ns != now) continue;
+    for (size_t r = 0; r < ranks_.size(); ++r)
+      finish_step(ranks_[r], lane, lanes_[lane].emitting[r], now, events);
+    lanes_[lane] = {};
+  }
   for (int i = 0; i < lanes && stage_free_ns_[0] <= now; ++i) {
     const int lane = (next_lane_ + i) % lanes;
-    if (lanes_[lane].end_ns == kNever && launch(lane, now)) next_lane_ = lane + 1;
+    if (lanes_[lane].end_ns == kNever && launch(lane, now, events)) next_lane_ = lane + 1;
   }
   return events;
 }
 
-bool Engine::launch(int lane, Nanos now) {
+void Engine::read_inbox(Nanos now) {
+  const bool busy = metrics().running > 0;
+  for (Job* job : inbox_) {
+    if (busy && job->ready_ns <= now && std::exchange(job->late, false)) job->ready_ns = now + 1;
+  }
   for (; !inbox_.empty() && inbox_.front()->ready_ns <= now; inbox_.pop_front()) {
     const auto load = [](const Rank& rank) {
       return 4 * rank.waiting.size() + rank.running.size();
     };
     std::ranges::min_element(ranks_, {}, load)->waiting.push_back(inbox_.front());
   }
-  Step step{now, std::vector<std::vector<Job*>>(ranks_.size())};
-  std::vector<Batch> batches(ranks_.size());
+}
+
+void Engine::take_over(Rank& rank, int lane, Nanos now, Events& events) {
+  while (!rank.waiting.empty() && std::ssize(rank.running) < config_.max_num_seqs) {
+    Job* job = std::ranges::min(rank.waiting, {}, &Job::place);
+    const int64_t wanted = pages_wanted(*job, job->record.output_tokens > 1 ? 2 : 1) +
+                           pool_.draft_pages + pages_to_decode(rank, lane);
+    if (job->generated > 0 || wanted > rank.cache.free_pages()) return;
+    rank.cache.grow(*job, pages_wanted(*job, 1));
+    std::erase(rank.waiting, job);
+    rank.running.push_back(job);
+    job->lane = lane;
+    emit(rank, *job, 1, now, events);
+  }
+}
+
+bool Engine::launch(int lane, Nanos now, Events& events) {
+  read_inbox(now);
+  Step step{now, now, std::vector<std::vector<Job*>>(ranks_.size())};
+  std::vector<Batch> batches(ranks_.size(), Batch(config_.speculation));
   for (size_t r = 0; r < ranks_.size(); ++r) {
     Batch& batch = batches[r];
+    if (role_ == Role::kDecode) take_over(ranks_[r], lane, now, events);
     if (!config_.mixes_prefill()) add_prefills(ranks_[r], lane, true, now, batch, step.emitting[r]);
     if (batch.tokens() > 0) continue;
     const bool preempted = add_decodes(ranks_[r], lane, batch, step.emitting[r]);
@@ -130,6 +165,7 @@ bool Engine::launch(int lane, Nanos now) {
   const StepCost cost = cost_.step(batches);
   step.end_ns = cost_.pass_through(cost, now, stage_free_ns_);
   lanes_[lane] = step;
+  if (std::ranges::none_of(batches, &Batch::prefills)) decode_step_ns_ = cost.steady_ns;
   ++totals.steps;
   totals.gpu_time.add(cost.parts);
   for (const Batch& batch : batches) {
@@ -139,21 +175,33 @@ bool Engine::launch(int lane, Nanos now) {
   return true;
 }
 
-int64_t Engine::pages_wanted(const Job& job) const {
-  const int last = job.record.input_tokens + std::max(job.record.output_tokens, 1) - 1;
-  return pool_.pages_for(config_.reserves_output() ? last : job.context());
+// To give it `tokens` more. One that outgrows the span in a step gives back pages after it.
+int64_t Engine::pages_wanted(const Job& job, int tokens) const {
+  if (config_.reserves_output() && role_ != Role::kPrefill) {
+    return pool_.pages_for(job.record.input_tokens + std::max(job.record.output_tokens, 1) - 1);
+  }
+  const int written = job.context() + tokens - 1;
+  const bool near = job.generated > 0 && job.context() <= pool_.span;
+  return near ? pool_.pages_ignoring_span(written) : pool_.pages_for(written);
+}
+
+int64_t Engine::pages_to_decode(const Rank& rank, int lane) const {
+  int64_t pages = 0;
+  for (const Job* job : rank.running) {
+    if (job->stage != Stage::kDecoding || job->lane != lane) continue;
+    pages += pages_wanted(*job, rank.paces[lane].tokens_in(1)) - job->pages;
+  }
+  return pages;
 }
 
 bool Engine::add_decodes(Rank& rank, int lane, Batch& batch, std::vector<Job*>& emitting) {
   for (bool preempted = false;; preempted = true) {
     std::vector<Job*> candidates;
-    int64_t needed = 0;
     for (Job* job : rank.running) {
       const bool decodes = job->stage == Stage::kDecoding && job->lane == lane;
       if (decodes || job->stage == Stage::kPrefilling) candidates.push_back(job);
-      if (decodes) needed += pages_wanted(*job) - job->pages;
     }
-    if (needed > rank.cache.free_pages()) {
+    if (pages_to_decode(rank, lane) > rank.cache.free_pages()) {
       Job* victim = std::ranges::max(candidates, {}, &Job::place);
       rank.cache.release(*victim);
       ++victim->record.preemptions;
@@ -164,7 +212,7 @@ bool Engine::add_decodes(Rank& rank, int lane, Batch& batch, std::vector<Job*>& 
     std::ranges::sort(candidates, {}, [](const Job* job) { return job->place.second; });
     for (Job* job : candidates) {
       if (job->stage != Stage::kDecoding) continue;
-      rank.cache.grow(*job, pages_wanted(*job));
+      rank.cache.grow(*job, pages_wanted(*job, rank.paces[lane].tokens_in(1)));
       batch.add_decodes(1, job->context(), pool_.span);
       emitting.push_back(job);
     }
@@ -194,7 +242,8 @@ void Engine::add_prefills(Rank& rank, int lane, bool may_admit, Nanos now, Batch
 Job* Engine::admit(Rank& rank, Nanos now) {
   if (rank.waiting.empty() || std::ssize(rank.running) == config_.max_num_seqs) return nullptr;
   Job* job = std::ranges::min(rank.waiting, {}, &Job::place);
-  const auto cached = rank.cache.admit(*job, pages_wanted(*job));
+  if (role_ == Role::kDecode && job->generated == 0) return nullptr;
+  const auto cached = rank.cache.admit(*job, pages_wanted(*job, 1));
   if (!cached) return nullptr;
   std::erase(rank.waiting, job);
   rank.running.push_back(job);
@@ -207,8 +256,27 @@ Job* Engine::admit(Rank& rank, Nanos now) {
   return job;
 }
 
-void Engine::emit(Rank& rank, Job& job, Nanos now, Events& events) {
-  if (job.generated++ == 0) {
+void Engine::finish_step(Rank& rank, int lane, const std::vector<Job*>& emitting, Nanos now,
+                         Events& events) {
+  const int gain = static_cast<int>(rank.paces[lane].tokens_in(1));
+  if (std::ranges::count(emitting, Stage::kDecoding, &Job::stage) > 0) rank.paces[lane].advance(1);
+  for (Job* job : emitting) {
+    const bool first = job->generated == 0;
+    if (first) job->record.prefilled_ns = now;
+    if (role_ == Role::kPrefill && job->record.output_tokens > 1) {
+      rank.cache.release(*job);
+      std::erase(rank.running, job);
+      events.prefilled.push_back(job);
+      continue;
+    }
+    emit(rank, *job, job->stage == Stage::kDecoding ? gain : 1, now, events);
+    if (first && job->record.output_tokens > 1)
+      job->record.first_token_ns += habits_.delivery_ns(now - lanes_[lane].start_ns);
+  }
+}
+
+void Engine::emit(Rank& rank, Job& job, int tokens, Nanos now, Events& events) {
+  if (job.generated == 0) {
     job.record.first_token_ns = now;
     events.first_tokens.push_back(&job);
   } else {
@@ -217,8 +285,11 @@ void Engine::emit(Rank& rank, Job& job, Nanos now, Events& events) {
   }
   job.last_token_ns = now;
   job.stage = Stage::kDecoding;
+  job.generated = std::min(job.generated + tokens, std::max(job.record.output_tokens, 1));
+  if (!config_.reserves_output()) rank.cache.shrink(job, pool_.pages_for(job.context() - 1));
   if (job.generated < job.record.output_tokens) return;
   job.record.finish_ns = now;
+  job.record.first_token_ns = std::min(job.record.first_token_ns, now);
   rank.cache.release(job);
   std::erase(rank.running, &job);
   events.finished.push_back(&job);

@@ -22,6 +22,13 @@ void Histogram::add_gaps(std::span<const Nanos> times, int64_t weight) {
   }
 }
 
+double quantile_of(std::vector<double> values, double q) {
+  std::ranges::sort(values);
+  const double rank = q * (values.size() - 1);
+  const auto below = static_cast<size_t>(rank);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], rank - below);
+}
+
 void Histogram::merge(const Histogram& other) {
   counts_.resize(std::max(counts_.size(), other.counts_.size()));
   for (size_t i = 0; i < other.counts_.size(); ++i) counts_[i] += other.counts_[i];

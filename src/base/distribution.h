@@ -10,6 +10,9 @@
 
 namespace tokenyard {
 
+// Of at least one value. It interpolates, as NumPy's does.
+double quantile_of(std::vector<double> values, double q);
+
 // Counts of non-negative durations in buckets whose middle is within 0.1% of any value in them.
 class Histogram {
  public:

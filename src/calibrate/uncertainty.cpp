@@ -52,6 +52,17 @@ void add_layout(const Deployment& deployment, Traits& traits) {
 
 }  // namespace
 
+Shape shape_of(const Workload& workload) {
+  if (!workload.trace) return {workload.input_lengths.mean(), workload.output_lengths.mean()};
+  Shape shape;
+  const std::vector<Request>& requests = workload.trace->requests;
+  for (const Request& request : requests) {
+    shape.input_tokens += 1.0 * request.input_tokens / requests.size();
+    shape.output_tokens += 1.0 * request.output_tokens / requests.size();
+  }
+  return shape;
+}
+
 std::vector<std::string> traits_of(const Fleet& fleet, Shape shape) {
   const Deployment& deployment = fleet.deployment;
   Traits traits;
@@ -68,6 +79,27 @@ std::vector<std::string> traits_of(const Fleet& fleet, Shape shape) {
 // Each is taken to add an independent error as large as the usual one.
 double widening(size_t extrapolations) { return std::sqrt(1.0 + extrapolations); }
 
+Bands usual_bands(const Profile& profile, const Fleet& fleet) {
+  std::vector<std::string> tags = tags_of(fleet.deployment);
+  tags.emplace_back(fleet.prefill ? "fleet=pooled" : "fleet=unpooled");
+  Bands found;
+  size_t longest = 0;
+  for (const auto& [scope, bands] : profile.errors) {
+    if (scope.size() < longest || !holds(scope, tags)) continue;
+    longest = scope.size();
+    found = bands;
+  }
+  return found;
+}
+
+void set_bands(const Profile& profile, const Fleet& fleet, Uncertainty& uncertainty) {
+  uncertainty.bands = usual_bands(profile, fleet);
+  const double power = widening(uncertainty.extrapolations.size());
+  for (Band* band : {&uncertainty.bands.ttft, &uncertainty.bands.tpot}) {
+    *band = {std::pow(band->low, power), std::pow(band->high, power)};
+  }
+}
+
 Uncertainty assess(const Profile& profile, const Fleet& fleet, Shape shape) {
   Uncertainty result;
   for (const std::string& trait : traits_of(fleet, shape)) {
@@ -76,23 +108,18 @@ Uncertainty assess(const Profile& profile, const Fleet& fleet, Shape shape) {
       result.extrapolations.push_back(trait);
     }
   }
-  std::vector<std::string> tags = tags_of(fleet.deployment);
-  if (fleet.prefill) tags.emplace_back("fleet=pooled");
-  size_t longest = 0;
-  for (const auto& [scope, bands] : profile.errors) {
-    if (scope.size() < longest || !holds(scope, tags)) continue;
-    longest = scope.size();
-    result.bands = bands;
-  }
-  const double power = widening(result.extrapolations.size());
-  for (Band* band : {&result.bands.ttft, &result.bands.tpot}) {
-    *band = {std::pow(band->low, power), std::pow(band->high, power)};
-  }
+  set_bands(profile, fleet, result);
   return result;
 }
 
 Uncertainty assess(const Fleet& fleet, Shape shape) {
   return fleet.deployment.profile ? assess(*fleet.deployment.profile, fleet, shape) : Uncertainty();
+}
+
+Uncertainty assess(const Run& run) {
+  const Totals& totals = run.result.summary.totals;
+  return assess(run.fleet, {ratio(totals.input_tokens, totals.completed()),
+                            ratio(totals.output_tokens, totals.completed())});
 }
 
 }  // namespace tokenyard

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cost/profile.h"
-#include "sim/fleet.h"
+#include "sim/result.h"
 
 namespace tokenyard {
 
@@ -13,6 +13,8 @@ struct Shape {
   double input_tokens = 0;
   double output_tokens = 0;
 };
+
+Shape shape_of(const Workload& workload);
 
 // The respects in which a fleet may be unlike those that were measured: its GPU, engine, operators,
 // number types, kind of layout and lengths. They are keys of Profile::evidence, and read as words.
@@ -28,6 +30,10 @@ struct Uncertainty {
 
 Uncertainty assess(const Profile& profile, const Fleet& fleet, Shape shape);
 Uncertainty assess(const Fleet& fleet, Shape shape);  // By its own profile, if it has one.
+Uncertainty assess(const Run& run);
+
+Bands usual_bands(const Profile& profile, const Fleet& fleet);  // Without extrapolation.
+void set_bands(const Profile& profile, const Fleet& fleet, Uncertainty& uncertainty);
 
 // How many times as wide, in the logarithm, that many extrapolations make an interval.
 double widening(size_t extrapolations);

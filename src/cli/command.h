@@ -45,6 +45,8 @@ struct Command {
 
 Command plan_command();
 Command simulate_command();
+Command validate_command();
+Command calibrate_command();
 Command inspect_command();
 Command list_command();
 

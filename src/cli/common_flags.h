@@ -14,6 +14,8 @@ inline bool wants_json(const Settings& settings) {
   return settings.boolean("json").value_or(false);
 }
 
+int read_threads(const Settings& settings);
+
 // The command line that gives these groups' settings.
 std::vector<std::string> to_arguments(const Settings& settings,
                                       const std::vector<FlagGroup>& groups);

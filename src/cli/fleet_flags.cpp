@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/common_flags.h"
@@ -332,6 +333,15 @@ Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& m
       settings.integer("max-held", 1, 10'000'000).value_or(fleet.router.max_held);
   fleet.router.max_hold_ns = seconds("max-hold", fleet.router.max_hold_ns);
   return fleet;
+}
+
+bool spread_dense_ranks(Fleet& fleet) {
+  if (fleet.deployment.model->expert_count() > 0) return false;
+  const int engines = fleet.engines();
+  fleet.replicas *= std::exchange(fleet.deployment.layout.dp, 1);
+  if (fleet.prefill)
+    fleet.prefill->replicas *= std::exchange(fleet.prefill->deployment.layout.dp, 1);
+  return fleet.engines() > engines;
 }
 
 std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given) {

@@ -35,6 +35,9 @@ Settings prefill_settings(const Settings& settings);
 Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& model,
                  const Gpu& gpu, const std::shared_ptr<const Profile>& profile);
 
+// vLLM runs the data-parallel ranks of a dense model independently. Returns whether there were any.
+bool spread_dense_ranks(Fleet& fleet);
+
 // The flags that give `fleet` again, where it differs from `given` only by what a planner varies.
 std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given);
 

@@ -8,8 +8,9 @@
 int main(int argc, char** argv) {
   using namespace tokenyard;
   try {
-    const std::vector<Command> commands = {plan_command(), simulate_command(), inspect_command(),
-                                           list_command()};
+    const std::vector<Command> commands = {plan_command(),     simulate_command(),
+                                           validate_command(), calibrate_command(),
+                                           inspect_command(),  list_command()};
     if (auto invocation = parse_arguments(commands, {argv + 1, argv + argc})) {
       apply_config(*invocation->command, commands, invocation->settings);
       invocation->command->run(invocation->settings);

@@ -1,4 +1,4 @@
-#include "base/parallel.h"
+
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/fleet_flags.h"
@@ -32,7 +32,7 @@ PlanQuestion read_question(const Settings& settings) {
   question.workload = read_workload(settings);
   question.total_gpus = settings.integer("total-gpus", 1, 100'000);
   question.attainment = settings.number("attainment", 0.01, 1).value_or(question.attainment);
-  question.threads = settings.integer("threads", 1, 1024).value_or(available_cores());
+  question.threads = read_threads(settings);
   return question;
 }
 

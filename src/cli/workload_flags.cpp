@@ -35,7 +35,6 @@ void read_lengths(const Settings& settings, Workload& workload) {
   }
   workload.trace =
       std::make_shared<const Trace>(read_trace(*path, settings.text("columns").value_or("")));
-  workload.num_requests = std::ssize(workload.trace->requests);
   notes(workload.trace->notes);
 }
 
@@ -114,9 +113,10 @@ FlagGroup objective_flags() {
        {"class", "SPEC", "A request class: chat:share=0.8:ttft=500:tpot=50:priority=0", kList}}};
 }
 
-Workload read_workload(const Settings& settings) {
-  Workload workload;
-  read_lengths(settings, workload);
+Workload read_workload(const Settings& settings, std::shared_ptr<const Trace> trace) {
+  Workload workload{.trace = std::move(trace)};
+  if (!workload.trace) read_lengths(settings, workload);
+  if (workload.trace) workload.num_requests = std::ssize(workload.trace->requests);
   read_arrivals(settings, workload);
   workload.num_requests =
       settings.integer("num-prompts", 0, kMaxRequests).value_or(workload.num_requests);

@@ -43,14 +43,17 @@ bool holds(std::string_view scope, const std::vector<std::string>& tags) {
   return true;
 }
 
-void apply_profile(std::shared_ptr<const Profile> profile, Deployment& deployment) {
-  std::vector<std::string> tags = tags_of(deployment);
+std::string type_tag(size_t arithmetic) {
+  return "type=" + std::string(kArithmeticNames[arithmetic]);
+}
+
+Coefficients resolve(const Profile& profile, std::vector<std::string> tags) {
   tags.emplace_back();
-  Coefficients& result = deployment.coefficients = {};
+  Coefficients result;
   for (size_t value = 0; value < kArithmeticNames.size(); ++value) {
-    tags.back() = "type=" + std::string(kArithmeticNames[value]);
+    tags.back() = type_tag(value);
     // The empty scope sorts first.
-    for (const auto& [scope, numbers] : profile->coefficients) {
+    for (const auto& [scope, numbers] : profile.coefficients) {
       if (!holds(scope, tags)) continue;
       for (const CoefficientInfo& info : all_coefficients()) {
         if (value >= info.values()) break;
@@ -61,6 +64,11 @@ void apply_profile(std::shared_ptr<const Profile> profile, Deployment& deploymen
       }
     }
   }
+  return result;
+}
+
+void apply_profile(std::shared_ptr<const Profile> profile, Deployment& deployment) {
+  deployment.coefficients = resolve(*profile, tags_of(deployment));
   deployment.profile = std::move(profile);
 }
 

@@ -39,7 +39,10 @@ struct Profile {
 
 // gpu, family, engine, release and cache. A matrix product's coefficients also have a type.
 std::vector<std::string> tags_of(const Deployment& deployment);
+std::string type_tag(size_t arithmetic);
 bool holds(std::string_view scope, const std::vector<std::string>& tags);
+
+Coefficients resolve(const Profile& profile, std::vector<std::string> tags);
 
 // Sets the deployment's profile, and the coefficients that it gives for its GPU and engine.
 void apply_profile(std::shared_ptr<const Profile> profile, Deployment& deployment);

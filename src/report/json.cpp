@@ -1,25 +1,12 @@
 #include "report/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include <cmath>
 
 #include "report/format.h"
+#include "report/json_values.h"
 
 namespace tokenyard {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// Names come from users' files, and need not be valid UTF-8.
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
-
-template <typename Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json objective_ms(Nanos ns) { return ns == kNever ? Json() : Json(to_millis(ns)); }
 
@@ -45,7 +32,16 @@ Json fleet_json(const Fleet& fleet) {
                {"kv_cache_tokens", plan_memory(deployment).pool.tokens() * deployment.layout.dp},
                {"policy", fleet.router.policy.describe()},
                {"routers", fleet.routers},
-               {"cost_per_hour", fleet.cost_per_hour()}});
+               {"cost_per_hour", fleet.cost_per_hour()},
+               {"fleet", fleet.describe()},
+               {"prefill", nullptr}});
+  if (const auto& pool = fleet.prefill) {
+    json["prefill"] = {{"gpus", pool->gpus()}, {"replicas", pool->replicas}};
+    json["prefill"].update(layout_json(pool->deployment.layout));
+    json["prefill"].update(
+        {{"max_num_seqs", pool->deployment.engine.max_num_seqs},
+         {"max_num_batched_tokens", pool->deployment.engine.max_num_batched_tokens}});
+  }
   return json;
 }
 
@@ -96,6 +92,10 @@ Json run_json(const Run& run) {
                {"request_rate", or_null(run.workload.mean_rate())},
                {"seed", run.workload.seed},
                {"steps", result.engines.steps}});
+  json.update(
+      uncertainty_json(assess(run), result.summary.ttft.mean_ms, result.summary.tpot.mean_ms));
+  if (run.fleet.prefill)
+    json["pool_usage"] = {{"decode", result.pool_usage[0]}, {"prefill", result.pool_usage[1]}};
   for (const auto& [name, share] : result.gpu_time_shares()) {
     json["gpu_time_share"][std::string(name)] = share;
   }

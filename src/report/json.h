@@ -14,6 +14,8 @@ std::string to_json(const Catalog& catalog);
 std::string to_json(const Inspection& inspection);
 std::string to_json(std::span<const Run> runs);  // One run's object, or {"policies": [...]}.
 std::string to_json(const PlanReport& report);
+std::string to_json(const ValidationReport& report);
+std::string to_json(const CalibrationReport& report);
 
 std::string json_string(std::string_view text);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "calibrate/calibration.h"
 #include "plan/plan.h"
 
 // What each command has found, ready to be written as text or as JSON.
@@ -48,6 +49,19 @@ struct PlanReport {
   PlanQuestion question;
   Plan plan;
   std::vector<Reproduction> reproductions;  // One for each candidate.
+};
+
+struct ValidationReport {
+  std::string profile;
+  std::vector<MeasuredRun> runs;
+  std::vector<Prediction> predictions;
+};
+
+struct CalibrationReport {
+  std::string prior;
+  std::optional<std::string> path;  // Of the new profile.
+  std::vector<MeasuredRun> runs;
+  Calibration calibration;
 };
 
 }  // namespace tokenyard

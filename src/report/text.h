@@ -13,6 +13,8 @@ std::string to_text(const Catalog& catalog);
 std::string to_text(const Inspection& inspection);
 std::string to_text(std::span<const Run> runs);  // One in full, or several side by side.
 std::string to_text(const PlanReport& report);   // Of a plan that has candidates.
+std::string to_text(const ValidationReport& report);
+std::string to_text(const CalibrationReport& report);
 
 // "TTFT ≤ 2000 ms and TPOT ≤ 50 ms"; empty if there are none.
 std::string describe(const Objectives& objectives);

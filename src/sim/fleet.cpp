@@ -44,6 +44,12 @@ std::vector<Pool> Fleet::pools() const {
   return all;
 }
 
+std::vector<Deployment*> Fleet::deployments() {
+  std::vector<Deployment*> all = {&deployment};
+  if (prefill) all.push_back(&prefill->deployment);
+  return all;
+}
+
 std::string Fleet::describe() const {
   std::string own = fmt::format("{} × {}", replicas, deployment.layout.describe());
   if (!prefill) return own;

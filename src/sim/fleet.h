@@ -36,6 +36,7 @@ struct Fleet {
   void set_prefill(Pool pool);
 
   std::vector<Pool> pools() const;  // In the order in which engines are numbered: prefill last.
+  std::vector<Deployment*> deployments();  // Likewise.
   int gpus() const { return replicas * deployment.layout.gpus() + (prefill ? prefill->gpus() : 0); }
   int engines() const {
     return replicas * deployment.layout.dwdp + (prefill ? prefill->engines() : 0);

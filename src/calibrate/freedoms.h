@@ -1,0 +1,16 @@
+#pragma once
+
+#include "calibrate/fit.h"
+
+// The priors of each kind of fit.
+
+namespace tokenyard {
+
+Freedom shared_kernel_freedom();
+Freedom shared_run_freedom();
+
+// These touch only the GPUs that were measured.
+Freedom own_kernel_freedom();
+Freedom own_run_freedom();
+
+}  // namespace tokenyard

@@ -1,0 +1,43 @@
+// The only file that includes Eigen, which is slow to compile.
+
+#include "calibrate/least_squares.h"
+
+#include <Eigen/IterativeLinearSolvers>
+
+namespace tokenyard {
+namespace {
+
+constexpr int kReweightings = 4;
+constexpr double kDegreesOfFreedom = 3;
+
+}  // namespace
+
+std::vector<double> solve(const std::vector<Equation>& equations, std::vector<double> start) {
+  const auto rows = static_cast<Eigen::Index>(equations.size());
+  Eigen::Map<Eigen::VectorXd> x(start.data(), static_cast<Eigen::Index>(start.size()));
+  std::vector<Eigen::Triplet<double>> entries;
+  Eigen::VectorXd targets(rows);
+  for (int row = 0; row < rows; ++row) {
+    const Equation& equation = equations[row];
+    for (const auto& [column, value] : equation.terms)
+      entries.emplace_back(row, column, value / equation.noise);
+    targets[row] = equation.target / equation.noise;
+  }
+  Eigen::SparseMatrix<double> matrix(rows, x.size());
+  matrix.setFromTriplets(entries.begin(), entries.end());
+
+  for (int round = 0; round < kReweightings; ++round) {
+    const Eigen::VectorXd misses = targets - matrix * x;
+    Eigen::VectorXd weights =
+        ((kDegreesOfFreedom + 1) / (kDegreesOfFreedom + misses.array().square())).sqrt();
+    for (int row = 0; row < rows; ++row)
+      weights[row] = equations[row].heavy_tails ? weights[row] : 1;
+    const Eigen::SparseMatrix<double> weighted = weights.asDiagonal() * matrix;
+    Eigen::LeastSquaresConjugateGradient<Eigen::SparseMatrix<double>> solver(weighted);
+    solver.setTolerance(1e-3).setMaxIterations(400);
+    x += solver.solve(weights.cwiseProduct(misses));
+  }
+  return start;
+}
+
+}  // namespace tokenyard

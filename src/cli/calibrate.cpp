@@ -1,0 +1,66 @@
+#include "cli/common_flags.h"
+#include "cli/console.h"
+#include "cli/fleet_flags.h"
+#include "cli/run_flags.h"
+#include "io/file.h"
+#include "report/json.h"
+#include "report/text.h"
+
+namespace tokenyard {
+namespace {
+
+void run(const Settings& settings) {
+  if (!settings.has("runs") && !settings.has("kernels")) {
+    throw Error("no runs are given", "try `tokenyard calibrate runs.csv --out mine.json`");
+  }
+  const auto prior = read_profile(settings);
+  CalibrationReport report{prior->name, settings.text("out"), read_runs(settings)};
+  const KernelTimings kernels =
+      settings.has("kernels") ? read_kernel_timings(*settings.text("kernels")) : KernelTimings();
+  CalibrationOptions options{.shared = settings.boolean("shared").value_or(false),
+                             .threads = read_threads(settings)};
+  options.folds = settings.integer("folds", 0, 1000).value_or(options.folds);
+  {
+    const InterruptGuard guard;
+    std::optional<AtomicFile> file;
+    if (report.path) file.emplace(*report.path);
+    Progress progress;
+    options.on_progress = [&](const std::string& text) {
+      InterruptGuard::check();
+      progress.show(text);
+    };
+    report.calibration = calibrate(*prior, report.runs, kernels, options);
+    if (file) {
+      file->write(to_json(report.calibration.profile));
+      file->commit();
+    }
+  }
+  print(wants_json(settings) ? to_json(report) : to_text(report));
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  return {"calibrate",
+          "Fit a profile to your own RUNS, and report the error before and after",
+          "tokenyard calibrate runs.csv --out mine.json\n"
+          "  tokenyard plan --profile mine.json ...",
+          run_flag_groups({{"out",
+                            "FILE",
+                            "Write the profile; without it, only report",
+                            Flag::Kind::kValue,
+                            {"output"}},
+                           {"kernels",
+                            "FILE",
+                            "A table of kernel timings, to fit first",
+                            Flag::Kind::kValue,
+                            {},
+                            true},
+                           {"shared", "", "Let other GPUs learn from these; for many deployments",
+                            Flag::Kind::kSwitch},
+                           {"folds", "N", "For cross-validation; 0 skips it [10]"}}),
+          run,
+          "runs"};
+}
+
+}  // namespace tokenyard

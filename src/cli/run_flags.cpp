@@ -1,0 +1,140 @@
+#include "cli/run_flags.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "calibrate/assumptions.h"
+#include "cli/common_flags.h"
+#include "cli/console.h"
+#include "cli/fleet_flags.h"
+#include "cli/workload_flags.h"
+#include "model/find.h"
+#include "model/load.h"
+
+namespace tokenyard {
+namespace {
+
+std::vector<RunSetting> run_settings() {
+  std::vector<FlagGroup> groups = fleet_flags();
+  groups.push_back(workload_flags());
+  std::vector<RunSetting> settings;
+  for (const FlagGroup& group : groups) {
+    for (const Flag& flag : group.flags) {
+      if (flag.name == "profile" || flag.name == "trace" || flag.name == "columns") continue;
+      RunSetting& setting = settings.emplace_back(RunSetting{{flag.name}});
+      setting.names.insert(setting.names.end(), flag.aliases.begin(), flag.aliases.end());
+      const std::string& unit = flag.placeholder;
+      if (unit == "N" || unit == "TOKENS") setting.kind = RunSetting::Kind::kWhole;
+      if (unit == "X" || unit == "SECONDS" || unit == "PER_SECOND")
+        setting.kind = RunSetting::Kind::kNumber;
+    }
+  }
+  return settings;
+}
+
+// Loads each model once, and gives each note once.
+class RunBuilder {
+ public:
+  explicit RunBuilder(const Settings& flags) : flags_(flags), profile_(read_profile(flags)) {}
+
+  MeasuredRun build(RunRecord record) {
+    for (const auto& [name, entry] : flags_.entries()) record.settings.set(name, entry);
+    assume_flags(record);
+    const Settings& settings = record.settings;
+    require(record, "model");
+    require(record, "gpu");
+    const Gpu gpu = *settings.parsed("gpu", load_gpu);
+    MeasuredRun run{record.source, *settings.text("model"),
+                    read_fleet(settings, model_of(settings), gpu, profile_), workload_of(record)};
+    spread_dense_ranks(run.fleet);
+    run.shape = shape_of(run.workload);
+    run.measured = record.measured;
+    assume_engine(record.harness, settings, run);
+    for (Deployment* deployment : run.fleet.deployments()) apply_profile(profile_, *deployment);
+    if (!settings.has("engine"))
+      note_once("runs that name no engine are taken to be vllm's; set --engine");
+    return run;
+  }
+
+ private:
+  static void require(const RunRecord& record, const std::string& name) {
+    if (record.settings.has(name)) return;
+    throw Error(record.source + " does not give its " + name,
+                "add a column of that name, or for a deployment's setting give --" + name);
+  }
+
+  void note_once(const std::string& text) {
+    if (noted_.insert(text).second) note(text);
+  }
+
+  std::shared_ptr<const Model> model_of(const Settings& settings) {
+    const auto type = settings.parsed("quantization", parse_quantization);
+    auto& model = models_[{*settings.text("model"), type}];
+    if (model) return model;
+    model = *settings.parsed("model", [&](const std::string& name) {
+      const FoundModel found = find_model(name, flags_.text("models").value_or(""));
+      if (!found.exact)
+        note_once(quote(name) + " is taken to have the shape of " + printable(found.source));
+      return std::make_shared<const Model>(load_model(found.source, type));
+    });
+    for (const std::string& text : model->notes) note_once(text);
+    return model;
+  }
+
+  static Workload workload_of(const RunRecord& record) {
+    const Settings& settings = record.settings;
+    if (!record.trace) {
+      require(record, "input-len");
+      require(record, "output-len");
+    }
+    if (!settings.has("max-concurrency") && !(record.trace && record.trace->has_times))
+      require(record, "request-rate");
+    Workload workload = read_workload(settings, record.trace);
+    if (workload.num_requests == 0)
+      throw Error(record.source + " has no requests", "check its num_prompts");
+    return workload;
+  }
+
+  const Settings& flags_;
+  std::shared_ptr<const Profile> profile_;
+  std::map<std::pair<std::string, std::optional<NumberType>>, std::shared_ptr<const Model>> models_;
+  std::set<std::string> noted_;
+};
+
+}  // namespace
+
+std::vector<FlagGroup> run_flag_groups(std::vector<Flag> own) {
+  own.insert(own.begin(),
+             {{"runs",
+               "FILE",
+               "Tables of runs, results of `vllm bench serve`, or folders; may stand alone",
+               Flag::Kind::kList,
+               {},
+               true},
+              {"models",
+               "DIR",
+               "A folder with a checkpoint folder for each model that the runs name",
+               Flag::Kind::kValue,
+               {},
+               true}});
+  own.push_back({"seed", "N", "For the simulated requests [0]"});
+  own.push_back({"threads", "N", "The results do not depend on it [all cores]"});
+  std::vector<FlagGroup> groups = fleet_flags();
+  for (FlagGroup& group : groups)
+    group.title = group.title.substr(0, group.title.find(" (")) + " (these override the files)";
+  groups.insert(groups.begin(), command_flags(std::move(own)));
+  return groups;
+}
+
+std::vector<MeasuredRun> read_runs(const Settings& settings) {
+  const std::vector<RunSetting> known = run_settings();
+  RunFiles files = read_run_files(settings.list("runs"), known);
+  notes(files.notes);
+  RunBuilder builder(settings);
+  std::vector<MeasuredRun> runs;
+  runs.reserve(files.runs.size());
+  for (RunRecord& record : files.runs) runs.push_back(builder.build(std::move(record)));
+  return runs;
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <string>
+
+#include "calibrate/uncertainty.h"
+
+// What the writers of JSON share.
+
+namespace tokenyard {
+
+using Json = nlohmann::ordered_json;
+
+// Names come from users' files, and need not be valid UTF-8.
+inline std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json uncertainty_json(const Uncertainty& uncertainty, double ttft_ms, double tpot_ms) {
+  const auto interval = [&](const Band& band, double mean) {
+    return uncertainty.known() && mean > 0 ? Json{mean * band.low, mean * band.high} : Json();
+  };
+  return {{"ttft_interval_ms", interval(uncertainty.bands.ttft, ttft_ms)},
+          {"tpot_interval_ms", interval(uncertainty.bands.tpot, tpot_ms)},
+          {"extrapolations", uncertainty.extrapolations}};
+}
+
+}  // namespace tokenyard

@@ -14,7 +14,7 @@ Row = dict[str, Any]
 
 COLUMNS = """kernel gpu engine type tokens batch inputs outputs heads kv_heads head_dim window
     experts top_k tp ep latency_ms""".split()
-ROWS_PER_GROUP = 200
+ROWS_PER_GROUP = 150
 TYPES = {
     "bfloat16": "bf16",
     "fp8": "fp8",
@@ -24,6 +24,7 @@ TYPES = {
     "w4a16_mxfp4": "mxfp4",
     "w4a8_mxfp4_mxfp8": "mxfp4",
 }
+LONGEST_FLOOR_MS = {"gemm": 0.025, "latent-decode": 0.08, "latent-prefill": 0.08}
 MOST_TOKENS = 16384
 HIDDEN = 1024  # The width of a token, where a table gives only a message's size.
 
@@ -113,11 +114,10 @@ READERS: dict[str, Callable[[Row], Iterator[Row]]] = {
 }
 
 
-def without_host_bound(rows: list[Row]) -> list[Row]:
-    """Some GEMMs were timed outside a graph, so that their short times are the host's."""
-    floor = min(row["latency_ms"] for row in rows)
-    eager = rows[0]["kernel"] == "gemm" and floor > 0.025
-    return [row for row in rows if row["latency_ms"] > 4 * floor] if eager else rows
+def host_bound(rows: list[Row]) -> bool:
+    """Some kernels were timed outside a graph, so that their times are largely the host's."""
+    floor_ms: float = min(row["latency_ms"] for row in rows)
+    return floor_ms > LONGEST_FLOOR_MS.get(rows[0]["kernel"], 1e9)
 
 
 def sample(path: Path) -> Iterator[Row]:
@@ -134,9 +134,8 @@ def sample(path: Path) -> Iterator[Row]:
                 full = source | {"latency_ms": original.get("latency")} | row
                 groups[row["type"]].append(full | {"type": TYPES[row["type"]]})
     for _, rows in sorted(groups.items()):
-        kept = without_host_bound(rows)
-        kept.sort(key=lambda row: hashlib.sha256(repr(row).encode()).digest())
-        yield from kept[:ROWS_PER_GROUP]
+        rows.sort(key=lambda row: hashlib.sha256(repr(row).encode()).digest())
+        yield from [] if host_bound(rows) else rows[:ROWS_PER_GROUP]
 
 
 def main() -> int:

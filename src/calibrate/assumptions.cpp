@@ -12,24 +12,34 @@ namespace {
 
 constexpr std::string_view kInferenceX = "inferencex";
 constexpr std::string_view kVendor = "vendor";
-constexpr int kRoomyRequests = 16;
-
-double env(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
+constexpr std::string_view kMixingRelease =
+    "0.5.6";  // Of SGLang: its clients do not come in waves.
+constexpr int kRoomyRequests = 2;
+constexpr int kPrefillSequences = 64;
+constexpr int kLeastStepTokens = 1024;
+constexpr int kUsualStepTokens = 8192;
 
 // Which runs queue for memory shows this: see docs/calibration.md.
 bool has_fp8_cache(const Deployment& deployment) {
-  const bool quantized = standard_format(deployment.model->weight_type()).bits < 16;
-  const bool latent = std::ranges::any_of(deployment.model->distinct_blocks(), [](auto& kind) {
-    return kind.first->attention && kind.first->attention->latent_dim > 0;
-  });
-  if (deployment.gpu.fp4_flops > 0) return quantized;
-  if (deployment.model->weight_type() == NumberType::kMxfp4)
-    return env("MX8", 0) && deployment.engine.kind == EngineKind::kTrtllm;
-  return quantized && deployment.engine.kind == EngineKind::kTrtllm &&
-         (!latent || (deployment.layout.dp > 1 && env("DP8", 1)));
+  const WeightFormat format = standard_format(deployment.model->weight_type());
+  if (deployment.gpu.fp4_flops > 0) return format.bits < 16;
+  return format.quantized_activations && deployment.engine.kind == EngineKind::kTrtllm;
+}
+
+// There is room for every client. A vendor's step takes one prompt, and InferenceX's 8,192 tokens.
+void assume_limits(const std::string& harness, const MeasuredRun& run, Deployment& deployment) {
+  EngineConfig& engine = deployment.engine;
+  const int64_t clients = run.workload.max_concurrency;
+  const int ranks = deployment.layout.dp * run.fleet.replicas;
+  engine.max_num_seqs = static_cast<int>(deployment.role == Role::kPrefill
+                                             ? std::min<int64_t>(clients, kPrefillSequences)
+                                             : ceil_div(clients, ranks));
+  const bool one_prompt = harness == kVendor && engine.kind != EngineKind::kSglang;
+  const int prompts = one_prompt
+                          ? std::max(static_cast<int>(run.shape.input_tokens), kLeastStepTokens)
+                          : kUsualStepTokens;
+  engine.max_num_batched_tokens =
+      engine.max_num_seqs + (deployment.role == Role::kDecode ? kLeastStepTokens : prompts);
 }
 
 // The run did take place, so its engine was given the memory that it needed.
@@ -46,38 +56,19 @@ void assume_pool(const std::string& harness, const Settings& given, const Measur
                  Deployment& deployment) {
   EngineConfig& engine = deployment.engine;
   const bool is_public = harness == kInferenceX || harness == kVendor;
-  const auto clients = static_cast<int>(run.workload.max_concurrency);
   const bool limits = given.has("max-num-seqs") || given.has("max-num-batched-tokens") ||
                       given.has("prefill-max-num-seqs") ||
                       given.has("prefill-max-num-batched-tokens");
   if (is_public && !given.has("kv-cache-dtype")) {
     engine.kv_cache_type = has_fp8_cache(deployment) ? NumberType::kFp8 : NumberType::kBf16;
   }
-  if (is_public && !limits && clients > 0) {
-    const int ranks =
-        deployment.layout.dp * (deployment.role == Role::kPrefill ? 1 : run.fleet.replicas);
-    const int longest = static_cast<int>(std::ceil(run.shape.input_tokens / 0.9));
-    engine.max_num_seqs = static_cast<int>(ceil_div(clients, ranks));
-    if (deployment.role == Role::kPrefill) engine.max_num_seqs = std::min(clients, 64);
-    const bool one_prompt = harness == kVendor && engine.kind != EngineKind::kSglang;
-    engine.max_num_batched_tokens =
-        one_prompt
-            ? static_cast<int>(std::max(
-                  env("VMIN", 0), run.shape.input_tokens *
-                                      env(engine.kind == EngineKind::kTrtllm ? "VT" : "VV", 1))) +
-                  engine.max_num_seqs
-            : std::max(engine.max_num_batched_tokens,
-                       std::min(longest, 8192) + engine.max_num_seqs);
-    if (engine.kind == EngineKind::kSglang) engine.max_num_batched_tokens = env("SG", 8192);
-    if (harness == kInferenceX && engine.kind == EngineKind::kTrtllm)
-      engine.max_num_batched_tokens = env("IT", 1) * engine.max_num_batched_tokens;
-    if (deployment.role == Role::kDecode)
-      engine.max_num_batched_tokens = std::max(2048, engine.max_num_seqs);
+  if (is_public && !limits && run.workload.max_concurrency > 0)
+    assume_limits(harness, run, deployment);
+  if (harness == kVendor && !given.has("enable-mixed-chunk")) {
+    engine.mixed_chunks = engine.version.starts_with(kMixingRelease);
   }
   if (given.has("gpu-memory-utilization") || given.has("num-gpu-blocks-override")) return;
-  make_room(
-      deployment, run.shape,
-      is_public ? std::min(engine.max_num_seqs, static_cast<int>(env("ROOM", kRoomyRequests))) : 1);
+  make_room(deployment, run.shape, std::min(engine.max_num_seqs, kRoomyRequests));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 namespace tokenyard {
 namespace {
 
-constexpr double kLongestStep = 0.4;       // Of one factor's logarithm, since slopes are local.
+constexpr double kLongestStep = 0.25;      // Of one factor's logarithm, since slopes are local.
 constexpr double kSmallestFactor = 0.002;  // Likewise; a profile leaves smaller ones out.
 
 // Nothing if the observation has no tag on one of the axes.
@@ -136,10 +136,8 @@ void Fit::step(double longest) {
     if (deviation > 0) equations.push_back({{{i, 1}}, 0, deviation, cluster});
   }
   const std::vector<double> best = solve(equations, logs_);
-  double furthest = longest;
-  for (size_t i = first_factor_; i < logs_.size(); ++i)
-    furthest = std::max(furthest, std::abs(best[i] - logs_[i]));
-  for (size_t i = 0; i < logs_.size(); ++i) logs_[i] += (best[i] - logs_[i]) * longest / furthest;
+  for (size_t i = 0; i < logs_.size(); ++i)
+    logs_[i] += std::clamp(best[i] - logs_[i], -longest, longest);
 }
 
 void Fit::improve(int steps, const std::function<void()>& on_observation) {

@@ -26,7 +26,7 @@ Freedom shared_kernel_freedom() {
            {{kMatmul}, {"family", "engine", "type"}, 0.4},
            {{kAttention}, {"cache"}, 1},
            {{kAttention}, {"family", "cache"}, 0.5},
-           {{kAttention}, {"family", "engine", "cache"}, 0.4}},
+           {{kAttention}, {"family", "engine", "cache"}, 0.8}},
           kKernelNoise};
 }
 

@@ -17,7 +17,8 @@ namespace {
 
 using Pricing = std::function<double(const Coefficients&)>;
 
-constexpr int kLatentDim = 512;  // Timings of latent attention have DeepSeek's head sizes.
+constexpr double kTimedSkew = 1.9;  // What fits best to routing by a power law of exponent 1.01.
+constexpr int kLatentDim = 512;     // Timings of latent attention have DeepSeek's head sizes.
 constexpr int kRopeDim = 64;
 constexpr int kLatentHeadDim = 128;
 
@@ -178,8 +179,6 @@ class KernelReader {
       return collectives.staged_all_to_all(layout, top_k, bytes).seconds(tokens);
     };
   }
-
-  static inline const double kTimedSkew = getenv("SKEW") ? atof(getenv("SKEW")) : 1.2;
 
   Table table_;
   std::map<std::tuple<std::string, std::string, NumberType>, Setting> settings_;

@@ -10,7 +10,7 @@ namespace tokenyard {
 namespace {
 
 constexpr int64_t kRoughRequests = 400;
-constexpr int64_t kRoughRounds = 3;
+constexpr int64_t kRoughRounds = 2;
 constexpr int kTypicalBatch = 32;
 
 // The logarithms of a step that decodes and one that prefills, summed over the pools.

@@ -117,6 +117,7 @@ EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu
   engine.prefix_caching = settings.boolean("enable-prefix-caching").value_or(true);
   engine.priority_scheduling =
       settings.choice("scheduling-policy", std::vector<std::string>{"fcfs", "priority"}) == 1;
+  engine.mixed_chunks = settings.boolean("enable-mixed-chunk").value_or(false);
   engine.version = settings.text("engine-version").value_or("");
   engine.speculation = read_speculation(settings);
   read_expert_settings(settings, engine);
@@ -172,10 +173,12 @@ FlagGroup engine_flags() {
         kValue,
         {"chunk-size", "chunked-prefill-size"}},
        {"max-model-len", "N", "Longer requests fail [the model's]"},
-       {"gpu-memory-utilization", "X", "The share of GPU memory to use [0.9]"},
+       {"gpu-memory-utilization", "X", "The share of GPU memory to use [0.9; sglang 0.85]"},
        {"block-size", "N", "Tokens in a KV block [16]"},
        {"num-gpu-blocks-override", "N", "KV blocks on a rank [what memory allows]"},
        {"enable-prefix-caching", "", "On by default; --no-enable-prefix-caching turns it off",
+        kSwitch},
+       {"enable-mixed-chunk", "", "Have sglang add prompts to decoding steps, as the others do",
         kSwitch},
        {"scheduling-policy", "NAME",
         "fcfs, or priority to honour the router's priorities [fcfs]"}}};

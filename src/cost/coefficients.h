@@ -64,9 +64,9 @@ struct Coefficients {
   double sparse_launch_us = 40;  // Indexing, and choosing the best.
   double sparse_compute = 0.4;
   double recurrent_launch_us = 20;
-  double recurrent_memory = 0.7;
-  double recurrent_compute = 0.03;
-  double expert_skew = 0.8;  // How unequally popular experts are: the deviation of the log.
+  double recurrent_memory = 0.55;
+  double recurrent_compute = 0.012;
+  double expert_skew = 1.2;  // How unequally popular experts are: the deviation of the log.
 
   // The engine's own time, while the GPU waits.
   double step_overhead_us = 400;
@@ -76,18 +76,18 @@ struct Coefficients {
   // The host's time beside the GPU's, which shows when it is the longer. A step with a prompt has
   // no captured graph, so the host launches its kernels one by one.
   double host_sequence_us = 25;
-  double eager_block_us = 150;
+  double eager_block_us = 200;
   double eager_operator_us = 250;  // More for experts, and for latent, sparse or recurrent mixing.
 
   // A request's way to the scheduler, and its first token's way back.
-  double request_overhead_us = 10'000;
+  double request_overhead_us = 7000;
   double tokenize_us = 1;        // For each prompt token.
   double scheduled_ahead = 0.6;  // The share of steps that are chosen while the one before runs.
-  double poll_steps = 1;         // Decoding steps between looks at the inbox.
-  double rank_poll_steps = 5;    // And more, where data-parallel ranks gather prompts.
+  double poll_steps = 3;         // Decoding steps between looks at the inbox.
+  double rank_poll_steps = 25;   // And more, where data-parallel ranks gather prompts.
   double delivery_steps = 0.15;  // Of the step that made the token.
-  double handover_us = 40'000;   // From a prefill replica to a decode one, besides the bytes.
-  double runtime_gib = 0.35;     // Memory beyond weights, activations and cache.
+  double handover_us = 100'000;  // From a prefill replica to a decode one, besides the bytes.
+  double runtime_gib = 0.7;      // Memory beyond weights, activations and cache.
 
   // Assumed: no measurement bears on these.
   double communicator_gib = 1;

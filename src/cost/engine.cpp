@@ -23,6 +23,7 @@ EngineConfig default_engine(EngineKind kind, const Model& model, const Gpu& gpu)
           .max_num_seqs = trtllm ? 2048 : (large ? 1024 : 256),
           .max_num_batched_tokens = trtllm || large ? 8192 : 2048,
           .max_model_len = model.max_length,
+          .gpu_memory_utilization = kind == EngineKind::kSglang ? 0.85 : (trtllm ? 0.92 : 0.9),
           .kv_cache_type = model.kv_cache_type};
 }
 

@@ -38,6 +38,7 @@ struct EngineConfig {
   NumberType kv_cache_type = NumberType::kBf16;
   bool prefix_caching = true;
   bool priority_scheduling = false;
+  bool mixed_chunks = false;
   Speculation speculation;
 
   // These apply to layouts that have ranks to exchange tokens between, or groups to balance.
@@ -48,8 +49,9 @@ struct EngineConfig {
 
   const std::string& name() const { return engine_names()[static_cast<size_t>(kind)]; }
 
-  // SGLang runs waiting prompts first, and alone; the others add them to the decoding batch.
-  bool mixes_prefill() const { return kind != EngineKind::kSglang; }
+  // Unless told otherwise, SGLang runs waiting prompts first, and alone. The others add them to the
+  // decoding batch.
+  bool mixes_prefill() const { return kind != EngineKind::kSglang || mixed_chunks; }
 
   // TensorRT-LLM admits a request only with room for its whole output, and so never preempts.
   bool reserves_output() const { return kind == EngineKind::kTrtllm; }

@@ -1,1 +1,1 @@
-tokenyard_library(plan PUBLIC tokenyard_calibrate)
+tokenyard_library(plan PUBLIC tokenyard_calibrate tokenyard_launch)

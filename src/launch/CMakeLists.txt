@@ -1,0 +1,1 @@
+tokenyard_library(launch PUBLIC tokenyard_sim)

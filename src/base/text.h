@@ -29,6 +29,12 @@ std::string printable(std::string_view text);
 // Users' text for an error message: printable, shortened and in quotes.
 std::string quote(std::string_view text);
 
+// `word`, in quotes if a POSIX shell would otherwise split or expand it.
+std::string shell_word(std::string_view word);
+
+// A command line that a POSIX shell splits into exactly these words.
+std::string shell_line(std::span<const std::string> words);
+
 // The choice that `name` is probably a misspelling of.
 std::optional<std::string> closest(std::string_view name, std::span<const std::string> choices);
 

@@ -3,26 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
-#include <vector>
-
-#include "base/text.h"
 
 namespace tokenyard {
-namespace {
-
-std::string shell_word(const std::string& word) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) || std::string_view("-_./:=,+@%").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
-}  // namespace
 
 std::string with_commas(int64_t number) {
   std::string text = std::to_string(number);
@@ -67,12 +50,6 @@ std::string duration_text(double seconds) {
   if (seconds < 1) return rounded(seconds * 1000) + " ms";
   if (seconds < 120) return rounded(seconds) + " s";
   return seconds < 7200 ? rounded(seconds / 60) + " min" : rounded(seconds / 3600) + " h";
-}
-
-std::string shell_line(std::span<const std::string> words) {
-  std::vector<std::string> quoted;
-  std::ranges::transform(words, std::back_inserter(quoted), shell_word);
-  return join(quoted, " ");
 }
 
 }  // namespace tokenyard

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
+
+#include "base/text.h"
 
 namespace tokenyard {
 
@@ -18,8 +19,5 @@ std::string dollars(double amount);
 std::string parameters_text(double count);
 std::string bytes_text(double bytes);
 std::string duration_text(double seconds);
-
-// A command line that a POSIX shell splits into exactly these words.
-std::string shell_line(std::span<const std::string> words);
 
 }  // namespace tokenyard

@@ -70,7 +70,7 @@ std::vector<std::string> traits_of(const Fleet& fleet, Shape shape) {
   traits.add(true, deployment.engine.name());
   add_operators(deployment, traits);
   for (const Pool& pool : fleet.pools()) add_layout(pool.deployment, traits);
-  traits.add(fleet.prefill.has_value(), "pools on " + deployment.engine.name());
+  traits.add(fleet.pooled(), "pools on " + deployment.engine.name());
   traits.add(shape.input_tokens > kLongTokens, "inputs over 8K");
   traits.add(shape.output_tokens > kLongTokens, "outputs over 8K");
   return traits.all;
@@ -81,7 +81,7 @@ double widening(size_t extrapolations) { return std::sqrt(1.0 + extrapolations);
 
 Bands usual_bands(const Profile& profile, const Fleet& fleet) {
   std::vector<std::string> tags = tags_of(fleet.deployment);
-  tags.emplace_back(fleet.prefill ? "fleet=pooled" : "fleet=unpooled");
+  tags.emplace_back(fleet.pooled() ? "fleet=pooled" : "fleet=unpooled");
   Bands found;
   size_t longest = 0;
   for (const auto& [scope, bands] : profile.errors) {

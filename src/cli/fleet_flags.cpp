@@ -217,7 +217,8 @@ FlagGroup pool_flags() {
            {"prefill-ep", "N", "Likewise"},
            {"prefill-dwdp", "N", "Likewise"},
            {"prefill-max-num-seqs", "N", "Their limits [the decode pool's, unless one is given]"},
-           {"prefill-max-num-batched-tokens", "N", "Likewise"}}};
+           {"prefill-max-num-batched-tokens", "N", "Likewise"},
+           {"prefill-overlap", "", "Or --no-prefill-overlap [as --overlap]", kSwitch}}};
 }
 
 std::vector<FlagGroup> fleet_flags() {
@@ -295,7 +296,8 @@ Settings prefill_settings(const Settings& settings) {
   Settings own = settings;
   for (const std::vector<std::string>& names : std::vector<std::vector<std::string>>{
            {"tp", "pp", "dp", "ep", "dwdp", "enable-expert-parallel"},
-           {"max-num-seqs", "max-num-batched-tokens"}}) {
+           {"max-num-seqs", "max-num-batched-tokens"},
+           {"overlap"}}) {
     const auto given = [&](const std::string& name) { return settings.has("prefill-" + name); };
     if (std::ranges::none_of(names, given)) continue;
     for (const std::string& name : names) {
@@ -359,9 +361,9 @@ std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& giv
   write_pool({deployment, fleet.replicas}, "", settings);
   for (const Flag& flag : pool_flags().flags) settings.erase(flag.name);
   if (fleet.prefill) write_pool(*fleet.prefill, "prefill-", settings);
-  if (std::ranges::any_of(fleet.pools(),
-                          [](const Pool& p) { return p.deployment.engine.overlap; })) {
-    set("overlap", true);
+  if (deployment.engine.overlap) set("overlap", true);
+  if (fleet.prefill && fleet.prefill->deployment.engine.overlap != deployment.engine.overlap) {
+    set("prefill-overlap", fleet.prefill->deployment.engine.overlap);
   }
   set("policy", fleet.router.policy.describe());
   return to_arguments(settings, fleet_flags());

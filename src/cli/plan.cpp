@@ -10,25 +10,47 @@
 namespace tokenyard {
 namespace {
 
+Fixed read_fixed(const Settings& settings, const char* replicas) {
+  const auto number = [&](const char* name) {
+    return std::optional<int>(settings.integer(name, 1, INT32_MAX));
+  };
+  return {read_layout_filter(settings), number("max-num-seqs"), number("max-num-batched-tokens"),
+          number(replicas), settings.boolean("overlap")};
+}
+
+// A count of replicas, or DWDP, means nothing for a fleet that may or may not have pools.
+PlanQuestion::Pools read_pools(const Settings& settings) {
+  using enum PlanQuestion::Pools;
+  const auto choice =
+      settings.choice("pools", std::vector<std::string>{"compare", "never", "always"});
+  if (choice) {
+    const auto pools = static_cast<PlanQuestion::Pools>(*choice);
+    if (pools != kWithout || !asks_for_pools(settings)) return pools;
+    throw Error("--pools never leaves nothing for the --prefill flags to describe",
+                "leave one of them out");
+  }
+  if (asks_for_pools(settings)) return kWith;
+  return settings.has("replicas") || settings.has("dwdp") ? kWithout : kCompare;
+}
+
 PlanQuestion read_question(const Settings& settings) {
   PlanQuestion question;
   const auto model = read_model(settings);
-  for (const Gpu& gpu : read_gpus(settings))
-    question.fleets.push_back(read_fleet(settings, model, gpu, read_profile(settings)));
+  const auto profile = read_profile(settings);
+  for (const Gpu& gpu : read_gpus(settings)) {
+    Fleet& fleet = question.fleets.emplace_back(read_fleet(settings, model, gpu, profile));
+    fleet.prefill.reset();
+    fleet.deployment.role = Role::kBoth;
+  }
   if (question.fleets.empty())
     throw Error("no GPU is given", "try --gpu h100, --gpu h100,h200 or --gpu all");
   if (read_policies(settings).size() > 1)
     throw Error("plan takes one policy", "simulate compares several");
 
-  const Fleet& fleet = question.fleets.front();
-  const auto if_given = [&](const char* name, int value) {
-    return settings.has(name) ? std::optional(value) : std::nullopt;
-  };
-  question.layout = read_layout_filter(settings);
-  question.max_num_seqs = if_given("max-num-seqs", fleet.deployment.engine.max_num_seqs);
-  question.max_num_batched_tokens =
-      if_given("max-num-batched-tokens", fleet.deployment.engine.max_num_batched_tokens);
-  question.replicas = if_given("replicas", fleet.replicas);
+  question.fixed = read_fixed(settings, "replicas");
+  question.prefill = read_fixed(prefill_settings(settings), "prefill-replicas");
+  question.pools = read_pools(settings);
+  question.margin = settings.number("margin", 0, 3).value_or(question.margin);
   question.workload = read_workload(settings);
   question.total_gpus = settings.integer("total-gpus", 1, 100'000);
   question.attainment = settings.number("attainment", 0.01, 1).value_or(question.attainment);
@@ -64,6 +86,10 @@ Command plan_command() {
           {command_flags(
                {{"total-gpus", "N", "Find the highest goodput on at most this many GPUs"},
                 {"attainment", "X", "The share of each class that must meet its objectives [0.9]"},
+                {"margin", "X",
+                 "For the model's error: 1 is the slow end of its 80% interval, 0 is none [1]"},
+                {"pools", "WHEN",
+                 "Separate prefill and decode pools: compare, never or always [compare]"},
                 {"threads", "N", "For the search; the answer does not depend on it [all cores]"}}),
            model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
            workload_flags(), objective_flags()},

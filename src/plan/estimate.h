@@ -4,7 +4,7 @@
 
 #include "cost/deployment.h"
 #include "metrics/record.h"
-#include "plan/traffic.h"
+#include "plan/margin.h"
 
 namespace tokenyard {
 
@@ -14,7 +14,8 @@ namespace tokenyard {
 std::vector<RequestRecord> serve_alone(const Deployment& deployment, const Traffic& traffic);
 
 // The lowest share of any class that meets its objectives in `records`, one for each sample.
-double attainment_of(const std::vector<RequestRecord>& records, const Traffic& traffic);
+double attainment_of(const std::vector<RequestRecord>& records, const Traffic& traffic,
+                     const Margin& margin);
 
 // One replica under a perfectly even load, at the largest batch that memory, the engine's limits
 // and the loosest TPOT objective allow.
@@ -24,6 +25,7 @@ struct Capacity {
   double steps = 0;   // That a request takes part in.
   int sequences = 0;  // On each rank.
 };
-Capacity estimate_capacity(const Deployment& deployment, const Traffic& traffic);
+Capacity estimate_capacity(const Deployment& deployment, const Traffic& traffic,
+                           const Margin& margin);
 
 }  // namespace tokenyard

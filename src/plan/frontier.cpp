@@ -22,12 +22,13 @@ std::vector<FrontierPoint> sweep(const Finding& finding, const Judge& judge) {
   const Deployment& deployment = chosen.fleet.deployment;
   std::vector<FrontierPoint> points;
   for (const double factor : kLoadFactors) {
-    const Trial trial = judge.run(*finding.option, chosen.fleet.replicas,
+    const Trial trial = judge.run(chosen.fleet, finding.option.capacity,
                                   scaled(chosen.workload, factor), Judge::Depth::kProbe);
     const Run& run = trial.candidate;
     if (!trial.keeps_up || run.tokens_per_s_per_user() == 0) break;
-    points.push_back({deployment.gpu.name, deployment.layout, run.tokens_per_s_per_user(),
-                      sustained(run).tokens_per_s_per_gpu, trial.passed});
+    points.push_back({deployment.gpu.name, deployment.layout, chosen.fleet.describe(),
+                      run.tokens_per_s_per_user(), sustained(run).tokens_per_s_per_gpu,
+                      trial.passed});
   }
   return points;
 }
@@ -39,7 +40,7 @@ std::vector<FrontierPoint> trace_frontier(const std::vector<Finding>& findings, 
   // The leaders, and the best of every other GPU.
   std::vector<const Finding*> chosen;
   for (const Finding& finding : findings) {
-    const auto gpu = [](const Finding* f) { return f->option->fleet.deployment.gpu.id; };
+    const auto gpu = [](const Finding* f) { return f->option.fleet.deployment.gpu.id; };
     if (chosen.size() < kLeaders || std::ranges::count(chosen, gpu(&finding), gpu) == 0) {
       chosen.push_back(&finding);
     }

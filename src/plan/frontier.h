@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "plan/plan.h"
 #include "plan/search.h"
 
 namespace tokenyard {

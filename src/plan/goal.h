@@ -7,7 +7,8 @@
 namespace tokenyard {
 
 // Both questions turn one dial, and want the lowest setting of it that passes: the number of
-// replicas for a given load, or how far the load is turned down for a given number of GPUs.
+// replicas, in all pools, for a given load, or how far the load is turned down for a given number
+// of GPUs.
 class Goal {
  public:
   virtual ~Goal() = default;
@@ -20,7 +21,7 @@ class Goal {
   };
   virtual Range range(const Option& option) const = 0;
 
-  virtual int replicas(const Option& option, int dial) const = 0;
+  virtual Fleet fleet(const Option& option, int dial) const = 0;
   virtual Workload workload(int dial) const = 0;
 
   // Positive, rising with the dial, and comparable between options. Lower is better.

@@ -16,13 +16,15 @@ using Options = std::vector<std::vector<Option>>;
 std::optional<Fleet> solve(const PlanQuestion& question) {
   const Traffic traffic(question.workload);
   const Options options = list_options(question, traffic);
-  const std::vector<Finding> findings = search(question, traffic, options, Judge(question), 3);
+  const Judge judge(question);
+  const Search search(question, traffic, judge);
+  const std::vector<Finding> findings = search.crown(search.settle(search.screen(options, 3, 2)));
   return findings.empty() ? std::nullopt : std::optional(findings.front().trial.candidate.fleet);
 }
 
 std::string describe(const Fleet& fleet) {
-  return fmt::format("{} × {} ({} × {})", fleet.gpus(), printable(fleet.deployment.gpu.name),
-                     fleet.replicas, fleet.deployment.layout.describe());
+  return fmt::format("{} × {} ({})", fleet.gpus(), printable(fleet.deployment.gpu.name),
+                     fleet.describe());
 }
 
 // The value of `measure` that the required share of every class stays within.
@@ -47,18 +49,18 @@ std::optional<Error> blame_constraints(const PlanQuestion& question, bool anythi
   const auto note = [&](const char* flag, std::optional<int> value) {
     if (value) flags.push_back(fmt::format("{} {}", flag, *value));
   };
-  note("--tp", question.layout.tp);
-  note("--pp", question.layout.pp);
-  note("--dp", question.layout.dp);
-  note("--ep", question.layout.ep);
-  note("--replicas", question.replicas);
-  note("--max-num-seqs", question.max_num_seqs);
-  note("--max-num-batched-tokens", question.max_num_batched_tokens);
+  note("--tp", question.fixed.layout.tp);
+  note("--pp", question.fixed.layout.pp);
+  note("--dp", question.fixed.layout.dp);
+  note("--ep", question.fixed.layout.ep);
+  note("--dwdp", question.fixed.layout.dwdp);
+  note("--replicas", question.fixed.replicas);
+  note("--max-num-seqs", question.fixed.max_num_seqs);
+  note("--max-num-batched-tokens", question.fixed.max_num_batched_tokens);
   const std::string problem = anything_fits ? "no fleet meets the objectives with "
                                             : "the model does not fit in GPU memory with ";
   PlanQuestion freed = question;
-  freed.layout = {};
-  freed.replicas = freed.max_num_seqs = freed.max_num_batched_tokens = std::nullopt;
+  freed.fixed = {.overlap = question.fixed.overlap};
   if (const auto fleet = flags.empty() ? std::nullopt : solve(freed)) {
     return Error(problem + join(flags, " "), "without that, " + describe(*fleet) + " works");
   }
@@ -84,9 +86,9 @@ std::optional<Error> blame_constraints(const PlanQuestion& question, bool anythi
 Error blame_memory(const PlanQuestion& question) {
   Deployment deployment = question.fleets.front().deployment;
   const std::vector<Layout> layouts =
-      usual_layouts(*deployment.model, deployment.gpu, question.layout);
+      usual_layouts(*deployment.model, deployment.gpu, question.fixed.layout);
   deployment.layout =
-      layouts.empty() ? question.layout.simplest(*deployment.model) : layouts.back();
+      layouts.empty() ? question.fixed.layout.simplest(*deployment.model) : layouts.back();
   try {
     check_deployment(deployment);
   } catch (const Error& error) {
@@ -206,10 +208,16 @@ Error blame_objectives(const PlanQuestion& question, const Traffic& traffic,
 
 }  // namespace
 
-Error find_obstacle(const PlanQuestion& question, const Traffic& traffic,
-                    const Options& by_layout) {
+Error find_obstacle(const PlanQuestion& question, const Traffic& traffic) {
+  if (question.pools == PlanQuestion::Pools::kWith) {
+    if (const auto fleet = solve(question)) {
+      return {"no fleet with such a prefill pool fits and meets the objectives",
+              "without pools, " + describe(*fleet) + " works"};
+    }
+  }
+  const Options by_layout = list_options(question, traffic);
   if (by_layout.empty()) {
-    const LayoutFilter& fixed = question.layout;
+    const LayoutFilter& fixed = question.fixed.layout;
     const Deployment& deployment = question.fleets.front().deployment;
     const bool valid = !usual_layouts(*deployment.model, deployment.gpu, fixed).empty();
     const auto error = valid ? blame_constraints(question, false) : std::nullopt;

@@ -1,14 +1,20 @@
 #include "plan/plan.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/text.h"
+#include "calibrate/uncertainty.h"
 #include "plan/frontier.h"
 #include "plan/obstacle.h"
-#include "plan/search.h"
+#include "plan/pools.h"
 
 namespace tokenyard {
 namespace {
 
-constexpr size_t kFinalists = 8;
+constexpr size_t kFinalists = 7;
+constexpr double kRunnerUpRatio = 2;
+constexpr size_t kPooledGpuTypes = 2;
 
 void check_question(const PlanQuestion& question) {
   const Workload& workload = question.workload;
@@ -32,6 +38,54 @@ void check_question(const PlanQuestion& question) {
   }
 }
 
+// Pools are tried on the GPU types that do best without them.
+std::vector<const Fleet*> pooled_gpus(const PlanQuestion& question,
+                                      const std::vector<Finding>& unpooled) {
+  std::vector<const Fleet*> fleets;
+  const auto gpu = [](const Fleet& fleet) { return fleet.deployment.gpu.id; };
+  for (const Finding& finding : unpooled) {
+    const Fleet* fleet = &*std::ranges::find(question.fleets, gpu(finding.option.fleet), gpu);
+    if (fleets.size() < kPooledGpuTypes && std::ranges::count(fleets, fleet) == 0)
+      fleets.push_back(fleet);
+  }
+  if (!fleets.empty()) return fleets;
+  for (const Fleet& fleet : question.fleets) fleets.push_back(&fleet);
+  return fleets;
+}
+
+std::vector<Finding> find_fleets(const PlanQuestion& question, const Traffic& traffic,
+                                 const Judge& judge, int& layouts) {
+  const Search search(question, traffic, judge);
+  const std::vector<std::vector<Option>> options = list_options(question, traffic);
+  layouts = static_cast<int>(options.size());
+  std::vector<Finding> findings;
+  if (question.pools != PlanQuestion::Pools::kWith)
+    findings = search.settle(search.screen(options, kFinalists, kRunnerUpRatio));
+  if (question.pools != PlanQuestion::Pools::kWithout) {
+    for (const Fleet* fleet : pooled_gpus(question, findings)) {
+      std::ranges::move(search_pools(question, *fleet, traffic, judge),
+                        std::back_inserter(findings));
+    }
+  }
+  return search.crown(std::move(findings));
+}
+
+PoolComparison compare_pools(const std::vector<Finding>& findings) {
+  PoolComparison comparison;
+  for (size_t i = findings.size(); i-- > 0;)
+    (findings[i].option.fleet.prefill ? comparison.pooled : comparison.unpooled) = i;
+  if (!comparison.pooled || !comparison.unpooled) return comparison;
+  const Finding& pooled = findings[*comparison.pooled];
+  const Finding& unpooled = findings[*comparison.unpooled];
+  const auto half_width = [](const Finding& finding) {
+    const Band band = assess(finding.trial.candidate).bands.tpot;
+    return std::log(band.high / band.low) / 2;
+  };
+  comparison.advantage = unpooled.score / pooled.score;
+  comparison.error = std::exp(std::hypot(half_width(pooled), half_width(unpooled)));
+  return comparison;
+}
+
 }  // namespace
 
 Sustained sustained(const Run& run) {
@@ -47,19 +101,25 @@ Sustained sustained(const Run& run) {
 Plan plan(const PlanQuestion& question) {
   check_question(question);
   const Traffic traffic(question.workload);
-  const std::vector<std::vector<Option>> options = list_options(question, traffic);
   const Judge judge(question);
-  const std::vector<Finding> findings = search(question, traffic, options, judge, kFinalists);
-
   Plan answer;
+  PlanQuestion asked = question;
+  std::vector<Finding> findings = find_fleets(asked, traffic, judge, answer.layouts);
+  if (findings.empty() && asked.margin > 0) {
+    asked.margin = 0;
+    answer.margin_dropped = true;
+    findings = find_fleets(asked, traffic, judge, answer.layouts);
+  }
   if (findings.empty()) {
-    answer.obstacle = find_obstacle(question, traffic, options);
+    answer.obstacle = find_obstacle(asked, traffic);
   } else {
     answer.worst_seed_attainment = *findings.front().worst_seed_attainment;
-    answer.frontier = trace_frontier(findings, judge, question.threads);
+    answer.margin = findings.front().option.margin;
+    answer.without_margin = Search(asked, traffic, judge).without_margin(findings.front());
+    answer.frontier = trace_frontier(findings, judge, asked.threads);
+    if (asked.pools == PlanQuestion::Pools::kCompare) answer.pools = compare_pools(findings);
   }
   for (const Finding& finding : findings) answer.candidates.push_back(finding.trial.candidate);
-  answer.layouts = static_cast<int>(options.size());
   answer.simulations = judge.simulations();
   return answer;
 }

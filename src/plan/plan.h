@@ -1,34 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
 #include "base/error.h"
+#include "plan/margin.h"
+#include "plan/question.h"
 #include "sim/simulate.h"
 
 namespace tokenyard {
-
-struct PlanQuestion {
-  // One for each GPU type. The search varies the layout, batch limits and replica count of each,
-  // but for what is fixed below, and keeps its other settings.
-  std::vector<Fleet> fleets;
-  LayoutFilter layout;
-  std::optional<int> max_num_seqs;
-  std::optional<int> max_num_batched_tokens;
-  std::optional<int> replicas;
-
-  // With `total_gpus` the load is searched too, for the highest goodput. Without, the workload
-  // must have a rate or a concurrency, and the cheapest fleet wins.
-  Workload workload;
-  std::optional<int> total_gpus;
-  double attainment = 0.9;  // The share of each class that must meet its objectives.
-
-  int threads = 1;  // The answer does not depend on it.
-
-  // Called on any thread before each simulation, with their count. It may throw to cancel.
-  std::function<void(int)> on_progress;
-};
 
 // The figures of a fleet that keeps up, were its load to go on. A run's own are worse, because they
 // include the time that the last requests take to drain.
@@ -43,10 +23,23 @@ Sustained sustained(const Run& run);
 // A fleet under one load that it keeps up with.
 struct FrontierPoint {
   std::string gpu;
-  Layout layout;
+  Layout layout;  // With pools, the decode pool's.
+  std::string fleet;
   double tokens_per_s_per_user = 0;
   double tokens_per_s_per_gpu = 0;
   bool meets_objectives = false;
+};
+
+// The best fleets with and without pools, as places in Plan::candidates.
+struct PoolComparison {
+  std::optional<size_t> pooled;
+  std::optional<size_t> unpooled;
+  double advantage = 1;  // Of pools: how many times as cheap, or as much goodput.
+  double error = 1;      // The factor that the two predictions' 80% intervals leave open in that.
+
+  bool within_error() const {
+    return pooled && unpooled && advantage < error && advantage > 1 / error;
+  }
 };
 
 struct Plan {
@@ -57,6 +50,13 @@ struct Plan {
 
   // Those that no point of the same GPU beats on both counts, the fastest for a user last.
   std::vector<FrontierPoint> frontier;
+
+  std::optional<PoolComparison> pools;  // If both kinds were searched.
+
+  Margin margin;                // The winner's.
+  bool margin_dropped = false;  // No fleet met the objectives with one.
+  std::optional<Run>
+      without_margin;  // The winner's layout, if it could then be smaller or take more.
 
   double worst_seed_attainment = 0;  // Of the winner.
   int layouts = 0;                   // That fit in memory.

@@ -11,60 +11,53 @@
 namespace tokenyard {
 namespace {
 
-constexpr double kRunnerUpRatio = 2;     // Layouts that score worse than this are of no interest.
 constexpr double kEstimateSlack = 0.85;  // How far a simulation may beat the estimate.
 constexpr double kSampleSlack = 0.02;    // Of attainment alone, which is judged on a sample.
 
 // A further seed falls below the mean of five by 4.1 deviations once in 100 (Student's t).
-constexpr int kOtherSeeds = 4;
+constexpr int kSeeds = 5;
 constexpr double kDeviations = 4.1;
 
-// Of equal scores, one without a pipeline is simpler to run; then the one with more to spare wins.
+// Of equal scores, one without pools or a pipeline is simpler to run; then the one with more to
+// spare wins.
 bool better(const Finding& a, const Finding& b) {
   const auto key = [](const Finding& f) {
     const Run& candidate = f.trial.candidate;
-    return std::tuple(f.score, candidate.fleet.deployment.layout.pp > 1,
+    return std::tuple(f.score, candidate.fleet.pooled(), candidate.fleet.deployment.layout.pp > 1,
                       -std::round(f.trial.attainment * 200), candidate.result.summary.e2el.mean_ms);
   };
   return key(a) < key(b);
 }
 
-class Search {
- public:
-  Search(const PlanQuestion& question, const Traffic& traffic, const Judge& judge)
-      : question_(question), traffic_(traffic), judge_(judge), goal_(make_goal(question)) {}
-
-  std::vector<Finding> screen(const std::vector<std::vector<Option>>& by_layout,
-                              size_t finalists) const;
-  std::vector<Finding> confirm(std::vector<Finding> findings) const;
-
- private:
-  double promise(const Option& option) const {
-    return goal_->score(option, goal_->range(option).guess);
+std::vector<Finding> ranked(std::vector<std::optional<Finding>> results) {
+  std::vector<Finding> findings;
+  for (auto& finding : results) {
+    if (finding) findings.push_back(std::move(*finding));
   }
-  std::optional<Finding> screen_layout(const std::vector<Option>& options, double cutoff) const;
-  std::optional<Finding> lowest_pass(const Option& option, Goal::Range range,
-                                     Judge::Depth depth) const;
-  void settle(Finding& finding, int low, Judge::Depth depth) const;
-  bool holds_on_other_seeds(Finding& finding) const;
+  std::ranges::stable_sort(findings, better);
+  return findings;
+}
 
-  const PlanQuestion& question_;
-  const Traffic& traffic_;
-  const Judge& judge_;
-  std::unique_ptr<Goal> goal_;
-};
+}  // namespace
+
+Trial Search::run(const Option& option, int dial, Judge::Depth depth, bool stressed) const {
+  const Workload workload = goal_->workload(dial);
+  return judge_.run(goal_->fleet(option, dial), option.capacity,
+                    stressed ? option.margin.stress(workload) : workload, depth);
+}
 
 // Strides out from the guess until the verdict changes, then bisects.
 std::optional<Finding> Search::lowest_pass(const Option& option, Goal::Range range,
-                                           Judge::Depth depth) const {
+                                           Judge::Depth depth, bool stressed) const {
   std::optional<Finding> found;
   bool failed = false;
   for (int dial = range.guess, step = range.step; range.low <= range.high; step *= 2) {
     dial = std::clamp(dial, range.low, range.high);
-    Trial trial = judge_.run(option, goal_->replicas(option, dial), goal_->workload(dial), depth);
+    Trial trial = run(option, dial, depth, stressed);
     const bool passed = trial.passed;
     if (passed) {
-      found = {&option, dial, goal_->score(option, dial), std::move(trial)};
+      found = {option, dial, goal_->fleet(option, dial).replicas, goal_->score(option, dial),
+               std::move(trial)};
       range.high = dial - 1;
     } else {
       failed = true;
@@ -80,7 +73,8 @@ std::optional<Finding> Search::screen_layout(const std::vector<Option>& options,
   std::optional<Finding> best;
   for (const Option& option : options) {
     if (promise(option) * kEstimateSlack > cutoff) continue;
-    const double alone = attainment_of(serve_alone(option.fleet.deployment, traffic_), traffic_);
+    const double alone =
+        attainment_of(serve_alone(option.fleet.deployment, traffic_), traffic_, option.margin);
     if (alone < question_.attainment - kSampleSlack) continue;
 
     Goal::Range range = goal_->range(option);
@@ -97,7 +91,7 @@ std::optional<Finding> Search::screen_layout(const std::vector<Option>& options,
 
 // In waves of fixed sizes, so that what is pruned does not depend on the number of threads.
 std::vector<Finding> Search::screen(const std::vector<std::vector<Option>>& by_layout,
-                                    size_t finalists) const {
+                                    size_t finalists, double ratio) const {
   std::vector<std::pair<double, size_t>> order;
   for (const std::vector<Option>& options : by_layout) {
     double best = std::numeric_limits<double>::infinity();
@@ -119,63 +113,100 @@ std::vector<Finding> Search::screen(const std::vector<std::vector<Option>>& by_l
     if (findings.empty()) continue;
     std::ranges::stable_sort(findings, better);
     findings.resize(std::min(findings.size(), finalists));
-    cutoff = findings.front().score * kRunnerUpRatio;
+    cutoff = findings.front().score * ratio;
     if (findings.size() == finalists) cutoff = std::min(cutoff, findings.back().score);
   }
   std::erase_if(findings, [&](const Finding& finding) { return finding.score > cutoff; });
   return findings;
 }
 
-bool Search::holds_on_other_seeds(Finding& finding) const {
-  const Run& candidate = finding.trial.candidate;
-  std::vector<double> attainments(kOtherSeeds + 1, finding.trial.attainment);
-  parallel_for(kOtherSeeds, question_.threads, [&](size_t i) {
-    Workload workload = candidate.workload;
-    workload.seed = mix(workload.seed, i);
-    const Trial trial =
-        judge_.run(*finding.option, candidate.fleet.replicas, workload, Judge::Depth::kFull);
-    attainments[i] = trial.passed ? trial.attainment : 0;
+Goal::Range Search::around(const Finding& finding, int low) const {
+  const Goal::Range range = goal_->range(finding.option);
+  return {std::max(low, range.low), range.high, finding.dial, range.step / 4 + 1};
+}
+
+// The dial grows both pools in a fixed ratio, so one of them may have more than it needs.
+Finding Search::trim_pools(Finding finding) const {
+  for (const bool prefill : {true, false}) {
+    if (question_.total_gpus || (prefill ? question_.prefill : question_.fixed).replicas) continue;
+    for (int step = finding.dial / 30 + 1; step > 0;) {
+      Option smaller{goal_->fleet(finding.option, finding.dial), finding.option.capacity,
+                     finding.option.margin};
+      int& replicas = prefill ? smaller.fleet.prefill->replicas : smaller.fleet.replicas;
+      replicas -= step;
+      const int dial = finding.dial - step;
+      const auto passed = replicas < 1
+                              ? std::nullopt
+                              : lowest_pass(smaller, {dial, dial, dial, 1}, Judge::Depth::kWhole);
+      if (passed) finding = *passed;
+      step = passed ? step : step / 2;
+    }
+  }
+  return finding;
+}
+
+std::vector<Finding> Search::settle(std::vector<Finding> findings) const {
+  std::vector<std::optional<Finding>> results(findings.size());
+  parallel_for(findings.size(), question_.threads, [&](size_t i) {
+    results[i] =
+        lowest_pass(findings[i].option, around(findings[i], INT32_MIN), Judge::Depth::kWhole);
+    if (results[i] && results[i]->option.fleet.prefill) results[i] = trim_pools(*results[i]);
   });
-  const double mean = std::reduce(attainments.begin(), attainments.end()) / attainments.size();
+  return ranked(std::move(results));
+}
+
+std::vector<Finding> Search::settle(const std::vector<Option>& options) const {
+  std::vector<Finding> guesses;
+  guesses.reserve(options.size());
+  for (const Option& option : options) guesses.push_back({option, goal_->range(option).guess});
+  return settle(std::move(guesses));
+}
+
+bool Search::holds_on_other_seeds(Finding& finding) const {
+  std::vector<Trial> trials(kSeeds);
+  parallel_for(kSeeds, question_.threads, [&](size_t i) {
+    Workload workload = goal_->workload(finding.dial);
+    if (i > 0) workload.seed = mix(workload.seed, i);
+    trials[i] = judge_.run(goal_->fleet(finding.option, finding.dial), finding.option.capacity,
+                           workload, Judge::Depth::kFull);
+  });
+  double mean = 0;
+  for (const Trial& trial : trials) mean += trial.attainment / kSeeds;
   double variance = 0;
-  for (const double value : attainments) variance += (value - mean) * (value - mean) / kOtherSeeds;
-  if (mean - kDeviations * std::sqrt(variance) < question_.attainment) return false;
-  finding.worst_seed_attainment = std::ranges::min(attainments);
+  for (const Trial& trial : trials) variance += std::pow(trial.attainment - mean, 2) / (kSeeds - 1);
+  // The allowance is for rounding, where all five are equal.
+  if (!std::ranges::all_of(trials, &Trial::passed) ||
+      mean - kDeviations * std::sqrt(variance) < question_.attainment - 1e-9)
+    return false;
+  finding.worst_seed_attainment = std::ranges::min(trials, {}, &Trial::attainment).attainment;
+  finding.trial = std::move(trials.front());
   return true;
 }
 
-// Searches again around a finding, from `low` up. One that never passes loses its option.
-void Search::settle(Finding& finding, int low, Judge::Depth depth) const {
-  const Goal::Range range = goal_->range(*finding.option);
-  const Goal::Range around{std::max(low, range.low), range.high, finding.dial, range.step / 4 + 1};
-  finding = lowest_pass(*finding.option, around, depth).value_or(Finding());
-}
-
-std::vector<Finding> Search::confirm(std::vector<Finding> findings) const {
-  parallel_for(findings.size(), question_.threads,
-               [&](size_t i) { settle(findings[i], INT32_MIN, Judge::Depth::kWhole); });
-  while (true) {
-    std::erase_if(findings, [](const Finding& finding) { return !finding.option; });
+std::vector<Finding> Search::crown(std::vector<Finding> findings) const {
+  std::ranges::stable_sort(findings, better);
+  while (!findings.empty() && !holds_on_other_seeds(findings.front())) {
+    const Finding leader = findings.front();
+    findings.erase(findings.begin());
+    const Goal::Range range = around(leader, leader.dial + 1 + std::max(leader.dial, 0) / 100);
+    if (auto larger = lowest_pass(leader.option, range, Judge::Depth::kFull, false))
+      findings.push_back(*larger);
     std::ranges::stable_sort(findings, better);
-    if (findings.empty()) return findings;
-    Finding& leader = findings.front();
-    if (!leader.trial.full) {
-      settle(leader, leader.dial, Judge::Depth::kFull);
-    } else if (holds_on_other_seeds(leader)) {
-      return findings;
-    } else {
-      settle(leader, leader.dial + 1 + std::max(leader.dial, 0) / 100, Judge::Depth::kFull);
-    }
   }
+  parallel_for(findings.size(), question_.threads, [&](size_t i) {
+    Finding& finding = findings[i];
+    if (i > 0 && finding.option.margin.any())
+      finding.trial = run(finding.option, finding.dial, Judge::Depth::kWhole, false);
+  });
+  return findings;
 }
 
-}  // namespace
-
-std::vector<Finding> search(const PlanQuestion& question, const Traffic& traffic,
-                            const std::vector<std::vector<Option>>& by_layout, const Judge& judge,
-                            size_t finalists) {
-  const Search rounds(question, traffic, judge);
-  return rounds.confirm(rounds.screen(by_layout, finalists));
+std::optional<Run> Search::without_margin(const Finding& finding) const {
+  if (!finding.option.margin.any()) return std::nullopt;
+  Goal::Range range = around(finding, INT32_MIN);
+  range.guess = range.high = finding.dial - 1;
+  const auto lower = lowest_pass(finding.option, range, Judge::Depth::kWhole, false);
+  return lower ? std::optional(lower->trial.candidate) : std::nullopt;
 }
 
 }  // namespace tokenyard

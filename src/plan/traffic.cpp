@@ -53,4 +53,15 @@ Traffic::Traffic(const Workload& workload) {
   for (const RequestClass& c : workload.classes) objectives.push_back(c.objectives);
 }
 
+Traffic Traffic::for_pool(Role role, const Workload& workload) const {
+  Traffic traffic = *this;
+  std::ranges::transform(workload.classes, traffic.objectives.begin(), &RequestClass::objectives);
+  if (role == Role::kDecode) traffic.mean_cached = 0;
+  if (role != Role::kPrefill) return traffic;
+  for (Sample& sample : traffic.samples) sample.request.output_tokens = 1;
+  traffic.mean_output = 1;
+  traffic.mean_context = mean_input;
+  return traffic;
+}
+
 }  // namespace tokenyard

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "cost/deployment.h"
 #include "workload/workload.h"
 
 namespace tokenyard {
@@ -9,6 +10,9 @@ namespace tokenyard {
 // What the analytic estimates need to know of a workload.
 struct Traffic {
   explicit Traffic(const Workload& workload);
+
+  // As a pool of that role sees it, with the objectives of `workload`.
+  Traffic for_pool(Role role, const Workload& workload) const;
 
   // Stands for `share` of its class.
   struct Sample {

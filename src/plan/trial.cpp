@@ -21,7 +21,7 @@ struct Effort {
 
 // By Judge::Depth.
 constexpr std::array<Effort, 4> kEfforts = {
-    {{400, 2e4, 2000}, {2000, 6e4, 5000}, {20'000, 1e6, INT64_MAX}, {20'000, HUGE_VAL, INT64_MAX}}};
+    {{400, 2e4, 2000}, {2000, 6e4, 5000}, {6000, 3e5, INT64_MAX}, {20'000, HUGE_VAL, INT64_MAX}}};
 
 int64_t run_length(const Workload& workload, const Fleet& fleet, const Capacity& capacity,
                    Judge::Depth depth) {
@@ -53,7 +53,7 @@ class Watcher {
     Quarter& quarter = quarters_[record.id * 4 / workload_.num_requests];
     ++quarter.requests;
     quarter.arrival_ns += record.arrival_ns;
-    quarter.wait_ns += record.scheduled_ns - record.arrival_ns;
+    quarter.wait_ns += record.ttft_ns() - (record.prefilled_ns - record.scheduled_ns);
   }
 
   bool hopeless() const { return misses_ > allowed_misses_ + 1; }
@@ -104,15 +104,16 @@ Workload scaled(Workload workload, double factor) {
   return workload;
 }
 
-Trial Judge::run(const Option& option, int replicas, Workload workload, Depth depth) const {
-  Fleet fleet = option.fleet;
-  fleet.replicas = replicas;
-  if (depth <= Depth::kQuick && replicas > kSliceReplicas && !replays_trace(workload)) {
-    workload = scaled(workload, 1.0 * kSliceReplicas / replicas);
-    fleet.replicas = kSliceReplicas;
+Trial Judge::run(Fleet fleet, const Capacity& capacity, Workload workload, Depth depth) const {
+  const int fewest = std::ranges::min(fleet.pools(), {}, &Pool::replicas).replicas;
+  if (depth <= Depth::kQuick && fewest > kSliceReplicas && !replays_trace(workload)) {
+    const double share = 1.0 * kSliceReplicas / fewest;
+    workload = scaled(workload, share);
+    fleet.replicas = static_cast<int>(std::lround(fleet.replicas * share));
+    if (fleet.prefill)
+      fleet.prefill->replicas = static_cast<int>(std::lround(fleet.prefill->replicas * share));
   }
-  const int64_t full_length = run_length(workload, fleet, option.capacity, Depth::kFull);
-  workload.num_requests = run_length(workload, fleet, option.capacity, depth);
+  workload.num_requests = run_length(workload, fleet, capacity, depth);
 
   // A quick run is noisy, and should not lose a fleet that a longer one would pass.
   const double required = question_.attainment - (depth == Depth::kQuick ? 0.015 : 0);
@@ -130,7 +131,7 @@ Trial Judge::run(const Option& option, int replicas, Workload workload, Depth de
   }
   trial.passed = result.summary.totals.requests() == workload.num_requests && trial.keeps_up &&
                  trial.attainment >= required;
-  trial.full = fleet.replicas == replicas && workload.num_requests == full_length;
+
   return trial;
 }
 

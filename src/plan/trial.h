@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "plan/options.h"
+#include "sim/simulate.h"
 
 namespace tokenyard {
 
@@ -12,7 +13,6 @@ struct Trial {
   double attainment = 0;  // Of the class that fares worst.
   bool keeps_up = false;  // Its queues do not grow from the start of the run to the end.
   bool passed = false;
-  bool full = false;  // It is what Depth::kFull would have run.
 };
 
 // Runs trials for one question. Thread-safe.
@@ -27,7 +27,7 @@ class Judge {
 
   explicit Judge(const PlanQuestion& question) : question_(question) {}
 
-  Trial run(const Option& option, int replicas, Workload workload, Depth depth) const;
+  Trial run(Fleet fleet, const Capacity& capacity, Workload workload, Depth depth) const;
   int simulations() const { return simulations_; }
 
  private:

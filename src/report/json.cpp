@@ -4,6 +4,7 @@
 
 #include "report/format.h"
 #include "report/json_values.h"
+#include "report/text.h"
 
 namespace tokenyard {
 namespace {
@@ -179,7 +180,7 @@ std::string to_json(const PlanReport& report) {
     json["candidates"].push_back(candidate);
   }
   for (const FrontierPoint& point : plan.frontier) {
-    Json entry = {{"gpu", point.gpu}};
+    Json entry = {{"gpu", point.gpu}, {"fleet", point.fleet}};
     entry.update(layout_json(point.layout));
     entry.update({{"tokens_per_s_per_user", point.tokens_per_s_per_user},
                   {"tokens_per_s_per_gpu", point.tokens_per_s_per_gpu},
@@ -191,6 +192,14 @@ std::string to_json(const PlanReport& report) {
   } else {
     json["best"] = json["candidates"][0];
     json["best"]["worst_seed_attainment"] = plan.worst_seed_attainment;
+    json["best"]["margin"] = {{"steps", plan.margin.steps}, {"ttft", plan.margin.ttft}};
+    json["margin"] = or_null(margin_text(report));
+  }
+  if (const auto& pools = plan.pools) {
+    json["pools"] = {{"pooled", or_null(pools->pooled)},
+                     {"unpooled", or_null(pools->unpooled)},
+                     {"within_error", pools->within_error()},
+                     {"verdict", pools_text(report)}};
   }
   json.update({{"layouts", plan.layouts}, {"simulations", plan.simulations}});
   return dump(json) + "\n";

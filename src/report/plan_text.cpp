@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/text.h"
+#include "launch/support.h"
 #include "report/format.h"
 #include "report/plot.h"
 #include "report/text.h"
@@ -34,6 +36,8 @@ std::string attainment_text(const PlanReport& report) {
                      percent(report.plan.worst_seed_attainment));
 }
 
+std::string wrapped(const std::string& text) { return wrap(text, "  "); }
+
 std::string verdict(const PlanReport& report) {
   const PlanQuestion& question = report.question;
   const Run& best = report.plan.candidates.front();
@@ -46,14 +50,19 @@ std::string verdict(const PlanReport& report) {
           ? fmt::format("Highest goodput for {} on {}: {} requests/s, under a load of {}\n", model,
                         gpus, rounded(sustained(best).request_goodput), load_text(best.workload))
           : fmt::format("Cheapest fleet for {} at {}: {}\n", model, load_text(best.workload), gpus);
-  text += fmt::format("  {} of {}", count_of(best.fleet.replicas, "replica"),
-                      deployment.layout.describe());
+  text += "  " + describe_pools(best.fleet);
   if (best.fleet.cost_per_hour() > 0) {
     text += fmt::format("; {} an hour, {} per million output tokens",
                         dollars(best.fleet.cost_per_hour()),
                         dollars(sustained(best).cost_per_million_output_tokens));
   }
   text += fmt::format(".\n  {}\n", attainment_text(report));
+  if (const auto margin = margin_text(report)) text += wrapped(*margin);
+  text += uncertainty_text(best, "  ");
+  for (const Pool& pool : best.fleet.pools()) {
+    if (const auto fault = find_engine_fault(pool.deployment))
+      text += wrapped(std::string("It cannot be launched: ") + fault->what() + ".");
+  }
   if (const auto given = question.workload.mean_rate(); given && question.total_gpus) {
     text += fmt::format("  That load is {} times the {} given.\n",
                         rounded(*best.workload.mean_rate() / *given), load_text(question.workload));
@@ -89,8 +98,7 @@ std::string ranking(const PlanReport& report) {
     const Deployment& deployment = fleet.deployment;
     const Summary& summary = run.result.summary;
     table.add({std::to_string(++rank), fmt::format("{} {}", fleet.gpus(), deployment.gpu.name),
-               fmt::format("{} × {}", fleet.replicas, deployment.layout.describe()),
-               std::to_string(deployment.engine.max_num_seqs),
+               fleet.describe(), std::to_string(deployment.engine.max_num_seqs),
                std::to_string(deployment.engine.max_num_batched_tokens),
                percent(summary.slo_attainment()), rounded(summary.ttft.p90_ms),
                rounded(summary.tpot.p90_ms),
@@ -100,14 +108,66 @@ std::string ranking(const PlanReport& report) {
   return table.render();
 }
 
+std::string pools_table(const PlanReport& report) {
+  const auto& pools = report.plan.pools;
+  if (!pools) return "";
+  const bool budget = report.question.total_gpus.has_value();
+  TextTable table("lllr");
+  for (const auto& [name, index] :
+       {std::pair("Without pools", pools->unpooled), std::pair("With pools", pools->pooled)}) {
+    if (!index || !pools->pooled || !pools->unpooled) continue;
+    const Run& run = report.plan.candidates[*index];
+    table.add({name, fmt::format("{} {}", run.fleet.gpus(), run.fleet.deployment.gpu.name),
+               run.fleet.describe(),
+               budget ? rounded(sustained(run).request_goodput) + " requests/s"
+                      : dollars(run.fleet.cost_per_hour()) + " an hour"});
+  }
+  return wrap(pools_text(report), "") + table.render() + "\n";
+}
+
 }  // namespace
+
+std::optional<std::string> margin_text(const PlanReport& report) {
+  const Plan& plan = report.plan;
+  if (plan.margin_dropped)
+    return "No fleet has a margin for the error of the prediction, so measure this one before you "
+           "rely on it.";
+  if (!plan.margin.any()) return std::nullopt;
+  std::string text = fmt::format(
+      "It has a margin for steps {:.0f}% and first tokens {:.0f}% slower than predicted",
+      100 * (plan.margin.steps - 1), 100 * (plan.margin.ttft - 1));
+  if (const auto& lean = plan.without_margin) {
+    text += report.question.total_gpus
+                ? "; without that it takes " + load_text(lean->workload)
+                : fmt::format("; without that, {} would do", count_of(lean->fleet.gpus(), "GPU"));
+  }
+  return text + ".";
+}
+
+std::string pools_text(const PlanReport& report) {
+  const PoolComparison& pools = *report.plan.pools;
+  if (!pools.pooled)
+    return "No fleet with separate prefill and decode pools was found to meet the objectives.";
+  if (!pools.unpooled)
+    return "Only a fleet with separate prefill and decode pools meets the objectives.";
+  const bool budget = report.question.total_gpus.has_value();
+  const double change = (budget ? pools.advantage : 1 / pools.advantage) - 1;
+  const std::string amount =
+      std::abs(change) < 0.005
+          ? "the same"
+          : fmt::format("{:.0f}% {}", 100 * std::abs(change), change > 0 ? "more" : "less");
+  return fmt::format(
+      "Separate prefill and decode pools {} {}, which is {} the error of the comparison ({:.0f}%).",
+      budget ? "serve" : "cost", amount, pools.within_error() ? "within" : "beyond",
+      100 * (pools.error - 1));
+}
 
 std::string to_text(const PlanReport& report) {
   const Plan& plan = report.plan;
   return fmt::format(
-      "{}\n{}{}\nFrom {} of the {} that fit; times are in ms. To run the first again:\n  {}\n",
-      verdict(report), plan.frontier.empty() ? "" : frontier_plot(plan) + "\n", ranking(report),
-      count_of(plan.simulations, "simulation"), count_of(plan.layouts, "layout"),
+      "{}\n{}{}{}\nFrom {} of the {} that fit; times are in ms. To run the first again:\n  {}\n",
+      verdict(report), pools_table(report), plan.frontier.empty() ? "" : frontier_plot(plan) + "\n",
+      ranking(report), count_of(plan.simulations, "simulation"), count_of(plan.layouts, "layout"),
       printable(shell_line(report.reproductions.front().command())));
 }
 

@@ -18,10 +18,10 @@ bool has_objectives(const Workload& workload) {
 std::string heading(const Run& run, bool with_policy) {
   const Fleet& fleet = run.fleet;
   const Deployment& deployment = fleet.deployment;
-  std::string text = fmt::format(
-      "Simulated {} on {} × {}: {} of {}, {}", printable(deployment.model->name),
-      with_commas(fleet.gpus()), printable(deployment.gpu.name),
-      count_of(fleet.replicas, "replica"), deployment.layout.describe(), deployment.engine.name());
+  std::string text =
+      fmt::format("Simulated {} on {} × {}: {}, {}", printable(deployment.model->name),
+                  with_commas(fleet.gpus()), printable(deployment.gpu.name), describe_pools(fleet),
+                  deployment.engine.name());
   if (with_policy) text += ", " + fleet.router.policy.describe();
   if (fleet.routers > 1) text += ", " + count_of(fleet.routers, "router");
   return text + "\n\n";
@@ -83,10 +83,16 @@ std::string figures(const Run& run) {
              fmt::format("{} a replica, {}, {} of prompt tokens found", count_of(tokens, "token"),
                          count_of(summary.totals.preemptions, "preemption"),
                          percent(summary.prefix_hit_rate()))});
-  if (run.fleet.replicas > 1) {
-    const auto [fewest, most] = std::ranges::minmax(result.replica_requests);
-    table.add({"Balance",
-               fmt::format("{} to {} a replica", with_commas(fewest), count_of(most, "request"))});
+  if (const int engines = run.fleet.pools().front().engines(); engines > 1) {
+    const auto [fewest, most] =
+        std::ranges::minmax(std::span(result.replica_requests).first(engines));
+    table.add({"Balance", fmt::format("{} to {} {}", with_commas(fewest), count_of(most, "request"),
+                                      engines > run.fleet.replicas ? "a GPU" : "a replica")});
+  }
+  if (run.fleet.prefill) {
+    table.add({"Pools", fmt::format("prefill is busy {} of the time, and decode {}",
+                                    percent(std::min(result.pool_usage[1], 1.0)),
+                                    percent(std::min(result.pool_usage[0], 1.0)))});
   }
   return table.render();
 }
@@ -149,7 +155,7 @@ void add_classes(const Run& run, const std::string& indent, Comparison& comparis
 std::string one_run(const Run& run) {
   std::string text = heading(run, true) + verdict(run);
   if (run.result.summary.totals.completed() == 0) return text;
-  text += "\n" + latency_table(run.result.summary);
+  text += "\n" + latency_table(run.result.summary) + uncertainty_text(run, "  ");
   if (run.workload.classes.size() > 1) {
     Comparison classes("Class", has_objectives(run.workload));
     add_classes(run, "", classes);
@@ -176,6 +182,37 @@ std::string several_runs(std::span<const Run> runs) {
 }
 
 }  // namespace
+
+std::string describe_pools(const Fleet& fleet) {
+  const auto describe_pool = [](const Pool& pool, const char* noun) {
+    const bool overlaps = pool.deployment.engine.overlap && pool.deployment.layout.dp > 1;
+    return fmt::format("{} of {}{}", count_of(pool.replicas, noun),
+                       pool.deployment.layout.describe(), overlaps ? ", overlapped" : "");
+  };
+  const std::vector<Pool> pools = fleet.pools();
+  if (!fleet.prefill) return describe_pool(pools[0], "replica");
+  return describe_pool(pools[1], "prefill replica") + " and " +
+         describe_pool(pools[0], "decode replica");
+}
+
+std::string uncertainty_text(const Run& run, std::string_view indent) {
+  const Uncertainty uncertainty = assess(run);
+  if (!uncertainty.known()) return "";
+  const auto interval = [](const char* name, const Band& band, const Latency& latency) {
+    return fmt::format("{} {} to {} ms", name, rounded(band.low * latency.mean_ms),
+                       rounded(band.high * latency.mean_ms));
+  };
+  const Summary& summary = run.result.summary;
+  std::string text = "On real GPUs, with 80% confidence: mean " +
+                     interval("TTFT", uncertainty.bands.ttft, summary.ttft);
+  if (summary.tpot.mean_ms > 0)
+    text += ", " + interval("TPOT", uncertainty.bands.tpot, summary.tpot);
+  text = wrap(text + ".", indent);
+  if (uncertainty.extrapolations.empty()) return text;
+  return text + wrap("This extrapolates, with little data on: " +
+                         join(uncertainty.extrapolations, ", ") + ".",
+                     indent);
+}
 
 std::string describe(const Objectives& objectives) {
   std::vector<std::string> parts;

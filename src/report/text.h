@@ -16,6 +16,14 @@ std::string to_text(const PlanReport& report);   // Of a plan that has candidate
 std::string to_text(const ValidationReport& report);
 std::string to_text(const CalibrationReport& report);
 
+// Sentences that the other forms of a plan share. The second is for a plan that compared pools.
+std::optional<std::string> margin_text(const PlanReport& report);
+std::string pools_text(const PlanReport& report);
+
+std::string describe_pools(const Fleet& fleet);  // "4 replicas of TP 8".
+std::string uncertainty_text(const Run& run,
+                             std::string_view indent);  // Whole lines; may be empty.
+
 // "TTFT ≤ 2000 ms and TPOT ≤ 50 ms"; empty if there are none.
 std::string describe(const Objectives& objectives);
 

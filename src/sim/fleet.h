@@ -24,7 +24,8 @@ struct Fleet {
   static constexpr int kMaxGpus = 1'000'000;
   static constexpr int kMaxRoutes = 1'000'000;  // Routers times engines.
 
-  // With the role kDecode and no prefill pool, prompts take no time: a planner sizes one pool so.
+  // With the role of one pool and no other pool, that other takes no time: a planner sizes pools
+  // so.
   Deployment deployment;
   int replicas = 1;
   int routers = 1;
@@ -38,6 +39,7 @@ struct Fleet {
   std::vector<Pool> pools() const;  // In the order in which engines are numbered: prefill last.
   std::vector<Deployment*> deployments();  // Likewise.
   int gpus() const { return replicas * deployment.layout.gpus() + (prefill ? prefill->gpus() : 0); }
+  bool pooled() const { return deployment.role != Role::kBoth; }
   int engines() const {
     return replicas * deployment.layout.dwdp + (prefill ? prefill->engines() : 0);
   }

@@ -143,7 +143,8 @@ void Simulation::scrape(int router) {
 }
 
 void Simulation::wake_clients() {
-  const Request request = *std::exchange(upcoming_, stream_.next());
+  Request request = *std::exchange(upcoming_, stream_.next());
+  if (fleet_.deployment.role == Role::kPrefill) request.output_tokens = 1;
   const int64_t id = next_id_++;
   Sequence& sequence = live_[id];
   sequence.record = {.id = id,

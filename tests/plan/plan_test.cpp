@@ -11,8 +11,9 @@ using testing::HasSubstr;
 
 // Small enough to run under sanitizers; the command line's tests ask larger questions.
 PlanQuestion small_question(double rate = 60) {
-  PlanQuestion question{
-      .fleets = {small_fleet()}, .layout = {.pp = 1}, .max_num_batched_tokens = 2048};
+  PlanQuestion question{.fleets = {small_fleet()},
+                        .fixed = {.layout = {.pp = 1}, .max_num_batched_tokens = 2048},
+                        .pools = PlanQuestion::Pools::kWithout};
   question.workload = generated(1000, rate, "1000..3000", "10..30");
   question.workload.classes[0].objectives = {300 * kMillisecond, 25 * kMillisecond};
   question.threads = 2;
@@ -43,7 +44,7 @@ TEST(Plan, NoSmallerFleetMeetsTheObjectives) {
 
 TEST(Plan, AFleetMustKeepUpEvenWithoutObjectives) {
   PlanQuestion question = small_question();
-  question.layout.tp = 1;
+  question.fixed.layout.tp = 1;
   question.workload.classes[0].objectives = {};
   const auto best = plan(question).candidates.at(0);
   EXPECT_GT(best.fleet.replicas, 1);
@@ -52,14 +53,14 @@ TEST(Plan, AFleetMustKeepUpEvenWithoutObjectives) {
 
 TEST(Plan, EveryClassMustMeetItsOwnObjectives) {
   PlanQuestion question = small_question(30);
-  question.layout.tp = 1;
+  question.fixed.layout.tp = 1;
   question.workload.classes = {{"rare", 0.05, 0, {150 * kMillisecond}}, {"common", 0.95}};
   EXPECT_GE(plan(question).candidates.at(0).result.classes[0].slo_attainment(), 0.9);
 }
 
 TEST(Plan, NamesTheLimitThatBinds) {
   PlanQuestion question = small_question(5);
-  question.layout.tp = 1;
+  question.fixed.layout.tp = 1;
   question.workload.classes[0].objectives.tpot_ns = kMillisecond / 2;
   EXPECT_THAT(obstacle_of(question),
               AllOf(HasSubstr("times the TPOT objective"), HasSubstr("hint: --tpot ")));

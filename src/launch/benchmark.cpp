@@ -125,6 +125,7 @@ void add_aiperf(const Workload& workload, const Weights& weights, const Replay& 
   script.words(R"(--tokenizer "$MODEL")");
   script.flag("--random-seed", seed_of(workload));
   script.flag("--extra-inputs", "ignore_eos:true");
+  script.words("--no-gpu-telemetry");  // It would look for exporters on ports of its own choosing.
   if (strictest(workload).any())
     script.flag("--goodput", goodput(workload, "time_to_first_token", "inter_token_latency"));
   script.words(R"(--custom-dataset-type mooncake_trace --input-file "$requests" --fixed-schedule)");

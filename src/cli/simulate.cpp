@@ -9,6 +9,7 @@
 #include "cli/fleet_flags.h"
 #include "cli/workload_flags.h"
 #include "report/format.h"
+#include "report/html.h"
 #include "report/json.h"
 #include "report/request_csv.h"
 #include "report/text.h"
@@ -43,7 +44,8 @@ std::string path_for(const std::filesystem::path& path, const Run& run, bool sev
                                                        path.extension().string());
 }
 
-void execute(Run& run, const Settings& settings, bool several, Progress& progress) {
+void execute(Run& run, const Settings& settings, bool several, Recorder* recorder,
+             Progress& progress) {
   std::optional<RequestCsv> csv;
   std::optional<Timeline> timeline;
   if (const auto path = settings.text("csv"))
@@ -56,12 +58,18 @@ void execute(Run& run, const Settings& settings, bool several, Progress& progres
   hooks.on_request = [&](const RequestRecord& record) {
     if (csv) csv->add(record);
     if (timeline) timeline->add(record);
+    if (recorder) recorder->add(record);
     InterruptGuard::check();
     if (++ended % 50'000 > 0) return;
     progress.show(fmt::format("{} of {}", with_commas(ended),
                               count_of(run.workload.num_requests, "request")));
   };
-  if (timeline) hooks.on_steps = [&](const StepRecord& step) { timeline->add(step); };
+  if (timeline || recorder) {
+    hooks.on_steps = [&](const StepRecord& step) {
+      if (timeline) timeline->add(step);
+      if (recorder) recorder->add(step);
+    };
+  }
 
   run.result = simulate(run.fleet, run.workload, hooks);
   if (csv) csv->commit();
@@ -82,9 +90,20 @@ void run(const Settings& settings) {
   }
   {
     const InterruptGuard guard;
+    std::optional<AtomicFile> page;
+    std::vector<Recorder> recorders;
+    if (const auto path = settings.text("html")) {
+      page.emplace(*path);
+      recorders.assign(runs.size(), Recorder(fleet, workload.classes));
+    }
     Progress progress;
-    parallel_for(runs.size(), available_cores(),
-                 [&](size_t i) { execute(runs[i], settings, runs.size() > 1, progress); });
+    parallel_for(runs.size(), available_cores(), [&](size_t i) {
+      execute(runs[i], settings, runs.size() > 1, page ? &recorders[i] : nullptr, progress);
+    });
+    if (page) {
+      page->write(simulation_page(runs, recorders));
+      page->commit();
+    }
   }
   print(wants_json(settings) ? to_json(runs) : to_text(runs));
 }
@@ -97,7 +116,8 @@ Command simulate_command() {
           "tokenyard simulate --model llama-3.1-70b --gpu h100 --tp 4 --replicas 4 --trace "
           "requests.csv",
           {command_flags({{"csv", "FILE", "Write a row for each request"},
-                          {"timeline", "FILE", "Write a timeline for ui.perfetto.dev"}}),
+                          {"timeline", "FILE", "Write a timeline for ui.perfetto.dev"},
+                          {"html", "FILE", "Write a page of interactive charts"}}),
            model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
            workload_flags(), objective_flags()},
           run};

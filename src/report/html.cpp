@@ -1,13 +1,13 @@
 #include "report/html.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <vector>
 
 #include "io/embedded.h"
 #include "report/json.h"
+#include "report/json_values.h"
 
 namespace tokenyard {
 
@@ -15,7 +15,6 @@ std::span<const EmbeddedFile> page_files();
 
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string_view>;
 
 std::string concatenate(const Names& names) {
@@ -41,7 +40,8 @@ std::string script_safe(const Json& data) {
 // The scripts share one scope, in this order; the last draws the page.
 std::string page(const Json& data, const Names& scripts) {
   return fmt::format(
-      fmt::runtime(concatenate({"shell"})), fmt::arg("style", concatenate({"layout", "charts"})),
+      fmt::runtime(concatenate({"shell"})),
+      fmt::arg("style", concatenate({"layout", "controls", "charts"})),
       fmt::arg("data", script_safe(data)),
       fmt::arg("script", concatenate({"format", "dom", "marks", "scale", "chart", "table"}) +
                              concatenate(scripts)));
@@ -72,11 +72,11 @@ Recorder record(const Run& run) {
 
 std::string plan_page(const PlanReport& report) {
   const PlanQuestion& question = report.question;
-  Json data = {{"report", Json::parse(to_json(report))},
-               {"wording", wording(question.fleets)},
-               {"question",
-                {{"attainment", question.attainment},
-                 {"total_gpus", question.total_gpus ? Json(*question.total_gpus) : Json()}}}};
+  Json data = {
+      {"report", Json::parse(to_json(report))},
+      {"wording", wording(question.fleets)},
+      {"question",
+       {{"attainment", question.attainment}, {"total_gpus", or_null(question.total_gpus)}}}};
   if (!report.plan.candidates.empty()) {
     const Run& best = report.plan.candidates.front();
     const Recorder recorder = record(best);

@@ -1,17 +1,15 @@
 #include "report/recorder.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
+#include "report/json_values.h"
 
 namespace tokenyard {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // Bins on one page, summed over its runs and over their engines. Each comes to under 1 MB.
 constexpr int64_t kRunBins = 8 * TimeSeries::kBins;

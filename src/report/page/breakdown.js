@@ -48,6 +48,7 @@ function stackedBars(title, runs, partsOf, format, totalText) {
 
 function breakdownSection(runs) {
   const time = (ms) => duration(ms / 1000);
+  const usage = runs.length === 1 && runs[0].pool_usage;
   return section(
     "breakdown",
     "Where the time went",
@@ -68,5 +69,10 @@ function breakdownSection(runs) {
         ({ idle }) => `${percent(1 - idle)} busy`,
       ),
     ),
+    usage &&
+      note(
+        `The prefill pool was busy ${percent(usage.prefill)} of the time, `,
+        `and the decode pool ${percent(usage.decode)}.`,
+      ),
   );
 }

@@ -1,4 +1,4 @@
-// Axes, hovering and dragging. A chart is drawn in real pixels, so text keeps its size at any width.
+// Axes, hovering and dragging. A chart is drawn in real pixels, so that text keeps its size.
 //
 // `describe(width)` gives {empty: text}, or:
 //   x, y            scales, each with a `label`
@@ -49,6 +49,16 @@ function chart(label, describe, ...beside) {
   return html("figure", {}, html("figcaption", {}, html("h3", {}, label), beside), node);
 }
 
+// Long labels need fewer ticks.
+function roomyTicks(scale, width) {
+  const ticks = scale.ticks(Math.max(width / 70, 3));
+  const gaps = ticks.slice(1).map((tick, i) => width * (scale.share(tick) - scale.share(ticks[i])));
+  const widest = CHARACTER_WIDTH * most(ticks.map((tick) => scale.format(tick).length));
+  return least(gaps) < widest + 14 && ticks.length > 3
+    ? ticks.filter((_, i) => i % 2 === 0)
+    : ticks;
+}
+
 function layOut({ x, y, height }, width) {
   const [top, bottom, right] = [10, height - 42, width - 14];
   const yTicks = y.ticks(Math.max((bottom - top) / 55, 3.5));
@@ -61,7 +71,7 @@ function layOut({ x, y, height }, width) {
     right,
     bottom,
     yTicks,
-    xTicks: x.ticks(Math.max((right - left) / 70, 3)),
+    xTicks: roomyTicks(x, right - left),
     x: (value) => left + x.share(value) * (right - left),
     y: (value) => bottom - y.share(value) * (bottom - top),
     shareAt: (pixel) => clamp((pixel - left) / (right - left), 0, 1),

@@ -42,12 +42,7 @@ function tiles(figures) {
 
 function caution(title, items) {
   if (!items?.length) return null;
-  const list = html(
-    "ul",
-    {},
-    items.map((item) => html("li", {}, item)),
-  );
-  return html("aside", { class: "caution" }, html("b", {}, title), list);
+  return html("aside", { class: "caution" }, html("b", {}, `${title}: `), items.join("; "));
 }
 
 // Buttons of which one is pressed, at first the first. Options are [value, label].

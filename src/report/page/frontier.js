@@ -8,6 +8,12 @@ const MISSES = {
   hollow: true,
 };
 
+function layoutText({ tp, pp, dp, ep, dwdp }) {
+  if (dwdp > 1) return `DWDP ${dwdp}`;
+  const others = Object.entries({ PP: pp, DP: dp, EP: ep }).filter(([, size]) => size > 1);
+  return [["TP", tp], ...others].map((part) => part.join(" ")).join(", ");
+}
+
 function frontierPoints({ frontier, best }, gpus) {
   const points = frontier.map((point) => ({
     x: point.tokens_per_s_per_user,
@@ -20,7 +26,7 @@ function frontierPoints({ frontier, best }, gpus) {
     x: best.tokens_per_s_per_user,
     y: best.sustained.tokens_per_s_per_gpu,
     series: WINNER,
-    title: `${gpusText(best)}: ${fleetText(best)}`,
+    title: `${gpusText(best)}: ${best.fleet}`,
     meets: true,
   };
   return [winner, ...points];

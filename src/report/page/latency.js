@@ -63,7 +63,9 @@ function distributionChart(run, allCurves, [metric, , short], tail) {
   const [low, high] = [least(values), most(values)];
   const logarithmic = low > 0 && high > 30 * low;
   const x = logarithmic ? logScale(low / 1.2, high * 1.2) : scaleFromZero(values);
-  const y = tail ? tailScale : linearScale(0, 1, levelText);
+  const y = tail
+    ? tailScale
+    : { ...linearScale(0, 1, levelText), ticks: () => [0, 0.25, 0.5, 0.75, 1] };
   const place = (plot, curve, i) => [plot.x(curve.quantiles_ms[metric][i]), plot.y(levels[i])];
   return {
     height: 250,

@@ -25,7 +25,8 @@ function attainmentText(best) {
   if (!objectives)
     return `It keeps up over ${requests}. Set --ttft and --tpot to bound their latency.`;
   const scope = Object.keys(best.classes).length > 1 ? " of each class" : "";
-  const margin = `${percent(question.attainment)} required${scope}; ${percent(best.worst_seed_attainment)} on the worst of five seeds`;
+  const required = `${percent(question.attainment)} required${scope}`;
+  const margin = `${required}; ${percent(best.worst_seed_attainment)} on the worst of five seeds`;
   return `${percent(best.slo_attainment)} of ${requests} meet ${objectives} (${margin}).`;
 }
 
@@ -35,7 +36,7 @@ function planSummary(best) {
     html(
       "p",
       {},
-      html("b", {}, sentence(fleetText(best))),
+      html("b", {}, sentence(best.fleet)),
       ` on ${best.engine}${load}. ${attainmentText(best)}`,
     ),
     paragraph(report.margin),
@@ -76,7 +77,7 @@ function poolsSection({ pools, candidates }) {
       ["p90 TTFT", millis(latencyOf(run, "p90_ttft"))],
       ["p90 TPOT", millis(latencyOf(run, "p90_tpot"))],
     ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));
-    const fleet = html("p", {}, html("b", {}, gpusText(run)), `: ${fleetText(run)}`);
+    const fleet = html("p", {}, html("b", {}, gpusText(run)), `: ${run.fleet}`);
     return html("figure", {}, heading, fleet, html("dl", { class: "facts" }, facts));
   };
   return section(
@@ -95,7 +96,7 @@ function candidateSection({ candidates, best, simulations, layouts }) {
   const columnList = [
     ["Rank", (run) => candidates.indexOf(run) + 1, commas],
     ["GPUs", gpusText],
-    ["Replicas × layout", fleetText],
+    ["Replicas × layout", (run) => run.fleet],
     ["Batch seqs", (run) => run.max_num_seqs, commas],
     ["Batch tokens", (run) => run.max_num_batched_tokens, commas],
     runObjectives(best) && ["Met", (run) => run.slo_attainment, percent],
@@ -119,7 +120,7 @@ function commandSection({ candidates }) {
   const line = html("pre", {}, candidates[0].command);
   const options = candidates.map((run, i) => [
     run.command,
-    `${i + 1}. ${gpusText(run)}: ${fleetText(run)}`,
+    `${i + 1}. ${gpusText(run)}: ${run.fleet}`,
   ]);
   return section(
     "command",

@@ -33,8 +33,10 @@ function heatChart(recording, key, zoom, width, scaleKey) {
   );
 
   const rowHeight = engines.length > 12 ? 15 : 22;
-  const box = (plot, row, { start, stop }) =>
-    `M${plot.x(start)},${plot.y(row) - rowHeight / 2 + 1}H${plot.x(stop)}v${rowHeight - 2}H${plot.x(start)}Z`;
+  const box = (plot, row, { start, stop }) => {
+    const [left, top] = [plot.x(start), plot.y(row) - rowHeight / 2 + 1];
+    return `M${left},${top}H${plot.x(stop)}v${rowHeight - 2}H${left}Z`;
+  };
 
   // A path for each shade is far lighter than an element for each cell.
   const rowMark = (plot, row) => {

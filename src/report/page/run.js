@@ -5,14 +5,6 @@ const SIMULATED = "Simulated, not measured";
 const gpusText = (run) => `${commas(run.gpus)} × ${data.wording.gpus[run.gpu]}`;
 const requestsOf = (run) => run.completed + run.failed;
 
-function layoutText({ tp, pp, dp, ep, dwdp }) {
-  if (dwdp > 1) return `DWDP ${dwdp}`;
-  const others = Object.entries({ PP: pp, DP: dp, EP: ep }).filter(([, size]) => size > 1);
-  return [["TP", tp], ...others].map((part) => part.join(" ")).join(", ");
-}
-
-const fleetText = (run) => run.fleet ?? `${commas(run.replicas)} × ${layoutText(run)}`;
-
 function objectivesText(requestClass) {
   return [
     ["TTFT", requestClass.ttft_objective_ms],
@@ -44,11 +36,11 @@ function latencyTile(run, metric) {
 
 function runCautions(run) {
   const failures = Object.entries(run.failure_reasons).map(
-    ([reason, count]) => `${commas(count)}: ${data.wording.failures[reason]}`,
+    ([reason, count]) => `${commas(count)} because ${data.wording.failures[reason]}`,
   );
   return [
     caution(`${countOf(run.failed, "request")} failed`, failures),
-    caution("Little measured data lies behind these parts of the prediction", run.extrapolations),
+    caution("Little measured data lies behind", run.completed > 0 ? run.extrapolations : []),
   ];
 }
 

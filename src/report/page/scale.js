@@ -23,7 +23,7 @@ function logScale(low, high) {
     const powers = integers(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high)));
     const within = (factors) =>
       powers.flatMap((p) => factors.map((f) => f * 10 ** p)).filter((v) => v >= low && v <= high);
-    if (within([1, 2, 5]).length < 3) return within([1, 2, 3, 5, 7]);
+    if (within([1, 2, 5]).length < 3) return linearScale(low, high).ticks(Math.min(count, 4));
     const fitting = [
       [1, 2, 5],
       [1, 3],

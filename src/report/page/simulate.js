@@ -14,8 +14,8 @@ function simulationVerdict() {
   if (requestsOf(leader) === 0) return "The workload has no requests";
   if (runs.every((run) => run.completed === 0))
     return `No request completed, out of ${commas(leader.failed)}`;
-  if (several)
-    return `On ${requests}, ${leader.policy} has the ${objectives ? "most within their objectives" : "lowest mean latency"}`;
+  const merit = objectives ? "most within their objectives" : "lowest mean latency";
+  if (several) return `On ${requests}, ${leader.policy} has the ${merit}`;
   if (objectives) return `${percent(leader.slo_attainment)} of ${requests} met ${objectives}`;
   return `${commas(leader.completed)} of ${requests} completed in ${duration(leader.duration)}`;
 }
@@ -54,7 +54,7 @@ function simulationSummary(run) {
       "p",
       {},
       html("b", {}, `${run.model} on ${gpusText(run)}`),
-      `: ${[fleetText(run), ...setup.filter(Boolean)].join(", ")}.`,
+      `: ${[run.fleet, ...setup.filter(Boolean)].join(", ")}.`,
       several && ` The figures here are those of ${run.policy}.`,
     ),
     run.completed > 0 && tiles(figures),

@@ -113,7 +113,8 @@ class Zoom {
       const [from, to] = [first + i * stride, Math.min(first + (i + 1) * stride, last)];
       const [start, stop] = [from, to].map((bin) => clamp(bin * binSeconds, this.from, this.to));
       const digits = clamp(1 - Math.floor(Math.log10(stride * binSeconds)), 0, 12);
-      const title = `${[from, to].map((bin) => plain(+(bin * binSeconds).toFixed(digits))).join(" to ")} s`;
+      const edge = (bin) => plain(Number((bin * binSeconds).toFixed(digits)));
+      const title = `${edge(from)} to ${edge(to)} s`;
       return { from, to, start, stop, middle: (start + stop) / 2, title };
     });
   }

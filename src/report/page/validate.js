@@ -7,7 +7,9 @@ const GROUPINGS = [
   ["gpu", "GPU"],
   ["engine", "Engine"],
 ];
-const METRICS = ["tpot", "ttft", "e2el"].filter((metric) => report.summary?.[metric]);
+const METRICS = ["tpot", "ttft", "e2el"].filter(
+  (metric) => report.summary?.[metric] && allRuns.some((run) => comparable(run, metric)),
+);
 
 const namesOf = (key) => distinct(allRuns.map((run) => run[key])).sort(collator.compare);
 
@@ -43,7 +45,9 @@ function validationSummary() {
       {},
       "Each measured run was simulated",
       report.profile && [" with the profile ", html("b", {}, report.profile)],
-      ". An error is |predicted ÷ measured − 1|; a positive bias means that predictions are too slow.",
+      ". An error is |predicted ÷ measured − 1|; ",
+      "a positive bias means that predictions are too slow.",
+      infeasible > 0 && " A run that could not be simulated counts as an error of 100%.",
     ),
     tiles([
       [
@@ -165,7 +169,7 @@ function errorSection([field, title]) {
   const columnList = [
     [title, ([name]) => name],
     ["Runs", ([, group]) => group.runs, commas],
-    ["Not simulated", ([, group]) => group.infeasible, commas],
+    report.summary.infeasible > 0 && ["Not simulated", ([, group]) => group.infeasible, commas],
     ...figures,
   ];
   return section(

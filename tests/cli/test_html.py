@@ -143,7 +143,9 @@ def test_the_timeline_zooms_as_one(show):
 
     def span():
         (line,) = cache.lines()
-        return pytest.approx((line[0][0] / run["duration"], line[-1][0] / run["duration"]), abs=0.01)
+        return pytest.approx(
+            (line[0][0] / run["duration"], line[-1][0] / run["duration"]), abs=0.01
+        )
 
     running.drag(0.5, 0.75)
     assert span() == (0.5, 0.75)
@@ -230,8 +232,13 @@ def test_names_stay_text(show, root, tmp_path):
 def test_a_run_in_which_everything_fails_says_why(show):
     page, _ = show(SIMULATE, "--max-model-len 100")
     assert page.text("h1") == "No request completed, out of 2,000"
-    assert "2,000: the prompt is longer than --max-model-len" in page.text(".caution")
+    assert "2,000 because the prompt is longer than --max-model-len" in page.text(".caution")
     assert page.find("ty-chart").count() == 0
+
+
+def test_an_empty_workload_says_so(show):
+    page, _ = show("simulate", FLEET, "--num-prompts 0 --policy all")
+    assert page.text("h1") == "The workload has no requests"
 
 
 def test_some_failures_show_beside_the_rest(show):
@@ -274,7 +281,9 @@ def test_a_bad_path_fails_before_the_work(optimised, command):
 def test_the_frontier_is_the_plans(show):
     page, plan = show(PLAN)
     best, frontier = plan["best"], plan["frontier"]
-    assert page.text("h1").startswith(f"Cheapest fleet for llama-3.1-8b at 40.0 requests/s: {best['gpus']} ×")
+    assert page.text("h1").startswith(
+        f"Cheapest fleet for llama-3.1-8b at 40.0 requests/s: {best['gpus']} ×"
+    )
     chart = page.chart("Throughput against speed, as the load varies")
     points = [(point["tokens_per_s_per_user"], point["tokens_per_s_per_gpu"]) for point in frontier]
     assert chart.points()[::-1] == [pytest.approx(point, rel=0.01, abs=5) for point in points]

@@ -143,4 +143,20 @@ std::string shell_line(std::span<const std::string> words) {
   return join(quoted, " ");
 }
 
+std::string wrap(std::string_view text, std::string_view margin) {
+  constexpr size_t kColumns = 100;
+  const std::string safe = printable(text);  // A line break would end a comment.
+  std::string lines;
+  std::string line;
+  for (const std::string_view word : split(safe, ' ')) {
+    if (!line.empty() && margin.size() + line.size() + 1 + word.size() > kColumns) {
+      lines.append(margin).append(line) += '\n';
+      line.clear();
+    }
+    if (!line.empty()) line += ' ';
+    line += word;
+  }
+  return lines.append(margin).append(line) + '\n';
+}
+
 }  // namespace tokenyard

@@ -41,4 +41,7 @@ std::optional<std::string> closest(std::string_view name, std::span<const std::s
 // A hint for an unknown name: the closest choice if there is one, and then all of them.
 std::string suggest(std::string_view name, std::span<const std::string> choices);
 
+// `text` in lines of at most 100 columns where it has spaces, each after `margin`.
+std::string wrap(std::string_view text, std::string_view margin);
+
 }  // namespace tokenyard

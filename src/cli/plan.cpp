@@ -1,9 +1,13 @@
 
+#include "base/text.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "cli/workload_flags.h"
+#include "io/file.h"
+#include "launch/launch.h"
 #include "report/format.h"
+#include "report/html.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -60,20 +64,41 @@ PlanQuestion read_question(const Settings& settings) {
 
 Plan plan_with_progress(PlanQuestion question) {
   Progress progress;
-  question.on_progress = [&](int count) { progress.show(count_of(count, "simulation")); };
+  question.on_progress = [&](int count) {
+    InterruptGuard::check();
+    progress.show(count_of(count, "simulation"));
+  };
   return plan(question);
+}
+
+void save_scripts(const Run& best, const Settings& settings, const std::string& folder) {
+  const LaunchFiles launch =
+      launch_files(best.fleet, best.workload,
+                   {*settings.text("model"), settings.parsed("quantization", parse_quantization)});
+  save_launch_files(launch, folder);
+  notes(launch.notes);
+  note("the launch files are in " + printable(folder) + "; start with README.md");
 }
 
 void run(const Settings& settings) {
   PlanReport report{read_question(settings)};
+  const InterruptGuard guard;
+  std::optional<AtomicFile> page;
+  if (const auto path = settings.text("html")) page.emplace(*path);
   report.plan = plan_with_progress(report.question);
   for (const Run& candidate : report.plan.candidates) {
     report.reproductions.push_back({fleet_arguments(candidate.fleet, settings),
                                     workload_arguments(candidate.workload, settings)});
   }
+  if (page) {
+    page->write(plan_page(report));
+    page->commit();
+  }
   if (wants_json(settings)) print(to_json(report));
   if (report.plan.obstacle) throw Error(*report.plan.obstacle);
   if (!wants_json(settings)) print(to_text(report));
+  if (const auto folder = settings.text("save-dir"))
+    save_scripts(report.plan.candidates.front(), settings, *folder);
 }
 
 }  // namespace
@@ -90,6 +115,8 @@ Command plan_command() {
                  "For the model's error: 1 is the slow end of its 80% interval, 0 is none [1]"},
                 {"pools", "WHEN",
                  "Separate prefill and decode pools: compare, never or always [compare]"},
+                {"save-dir", "DIR", "Write scripts that launch and measure the answer"},
+                {"html", "FILE", "Write a page of interactive charts"},
                 {"threads", "N", "For the search; the answer does not depend on it [all cores]"}}),
            model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
            workload_flags(), objective_flags()},

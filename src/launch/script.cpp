@@ -2,22 +2,6 @@
 
 namespace tokenyard {
 
-std::string wrap(std::string_view text, std::string_view margin) {
-  constexpr size_t kColumns = 100;
-  const std::string safe = printable(text);  // A line break would end a comment.
-  std::string lines;
-  std::string line;
-  for (const std::string_view word : split(safe, ' ')) {
-    if (!line.empty() && margin.size() + line.size() + 1 + word.size() > kColumns) {
-      lines += fmt::format("{}{}\n", margin, line);
-      line.clear();
-    }
-    if (!line.empty()) line += ' ';
-    line += word;
-  }
-  return fmt::format("{}{}{}\n", lines, margin, line);
-}
-
 void Script::note(std::string_view text) {
   if (!notes_.empty()) notes_ += "#\n";
   notes_ += wrap(text, "# ");

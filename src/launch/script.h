@@ -10,9 +10,6 @@
 
 namespace tokenyard {
 
-// `text` in lines of at most 100 columns where it has spaces, each after `margin`.
-std::string wrap(std::string_view text, std::string_view margin);
-
 // A bash script that ends by running one command, with the script's own arguments added.
 // Parameters named `code` are shell syntax, and must not hold users' text; all others may.
 class Script {

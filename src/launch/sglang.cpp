@@ -49,6 +49,7 @@ void add_limits(const Server& server, Script& script) {
   if (server.deployment.role != Role::kPrefill)
     script.flag("--cuda-graph-max-bs-decode", engine.max_num_seqs);
   script.flag("--context-length", engine.max_model_len);
+  if (engine.mixed_chunks) script.words("--enable-mixed-chunk");
   if (engine.priority_scheduling) {
     script.words("--enable-priority-scheduling --schedule-low-priority-values-first");
     script.words("--disable-priority-preemption");

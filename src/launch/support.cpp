@@ -79,6 +79,9 @@ Fault find_sglang_fault(const Deployment& deployment) {
   if (drafts_ngrams(deployment) && (layout.dp > 1 || layout.pp > 1)) {
     return Error("SGLang cannot draft n-grams with --dp or --pp", "try --draft-layers 1");
   }
+  if (drafts_ngrams(deployment) && deployment.engine.mixed_chunks) {
+    return Error("SGLang cannot mix chunks with n-gram drafts", "leave out --enable-mixed-chunk");
+  }
   if (overlaps(deployment) && !sglang_can_overlap(deployment.model->architecture)) {
     return Error("SGLang cannot overlap " + quote(deployment.model->architecture),
                  "leave out --overlap");

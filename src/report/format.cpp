@@ -52,17 +52,4 @@ std::string duration_text(double seconds) {
   return seconds < 7200 ? rounded(seconds / 60) + " min" : rounded(seconds / 3600) + " h";
 }
 
-std::string wrap(std::string_view text, std::string_view indent) {
-  constexpr size_t kWidth = 100;
-  std::string lines;
-  while (!text.empty()) {
-    const size_t room = kWidth - indent.size();
-    const size_t end =
-        text.size() <= room ? text.size() : std::min(text.rfind(' ', room), text.size());
-    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
-}
-
 }  // namespace tokenyard

@@ -20,7 +20,4 @@ std::string parameters_text(double count);
 std::string bytes_text(double bytes);
 std::string duration_text(double seconds);
 
-// Whole lines for a terminal, broken at spaces.
-std::string wrap(std::string_view text, std::string_view indent);
-
 }  // namespace tokenyard

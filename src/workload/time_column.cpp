@@ -37,6 +37,7 @@ Convention convention_of(const Table& table, const ColumnMap& columns) {
   const bool burst_gpt = is(Field::kTime, "timestamp") && is(Field::kInput, "requesttokens");
   if (vidur || burst_gpt) return {kInSeconds, true};
 
+  // Bailian's traces have the same names, with smaller blocks and times in seconds.
   const bool mooncake = is(Field::kTime, "timestamp") && is(Field::kInput, "inputlength") &&
                         columns.block_tokens() == kMooncakeBlockTokens;
   if (mooncake && is(Field::kHashes, "hashids")) return {kInMilliseconds, true};

@@ -14,7 +14,8 @@ constexpr std::string_view kInferenceX = "inferencex";
 constexpr std::string_view kVendor = "vendor";
 constexpr std::string_view kMixingRelease =
     "0.5.6";  // Of SGLang: its clients do not come in waves.
-constexpr int kRoomyRequests = 2;
+constexpr double kCrowded = 0.85;
+constexpr double kMostMemory = 0.98;
 constexpr int kPrefillSequences = 64;
 constexpr int kLeastStepTokens = 1024;
 constexpr int kUsualStepTokens = 8192;
@@ -24,6 +25,14 @@ bool has_fp8_cache(const Deployment& deployment) {
   const WeightFormat format = standard_format(deployment.model->weight_type());
   if (deployment.gpu.fp4_flops > 0) return format.bits < 16;
   return format.quantized_activations && deployment.engine.kind == EngineKind::kTrtllm;
+}
+
+// Most of these runs decode faster than the same fleets do in pools, where nothing is drafted.
+bool drafts(const std::string& harness, const Deployment& deployment) {
+  const EngineConfig& engine = deployment.engine;
+  return harness == kInferenceX && engine.kind == EngineKind::kTrtllm &&
+         deployment.role == Role::kBoth && engine.version != kUnrecordedVersion &&
+         deployment.model->has_draft_head;
 }
 
 // There is room for every client. A vendor's step takes one prompt, and InferenceX's 8,192 tokens.
@@ -42,14 +51,20 @@ void assume_limits(const std::string& harness, const MeasuredRun& run, Deploymen
       engine.max_num_seqs + (deployment.role == Role::kDecode ? kLeastStepTokens : prompts);
 }
 
-// The run did take place, so its engine was given the memory that it needed.
-void make_room(Deployment& deployment, Shape shape, int requests) {
+// Whatever the profile, so that a run means the same before and after a fit.
+bool has_room(Deployment deployment, Shape shape, int sequences) {
+  deployment.coefficients = {};
+  const MemoryPlan memory = plan_memory(deployment);
   const auto tokens = std::llround(shape.input_tokens + shape.output_tokens);
-  for (const double share : {0.95, 0.98}) {
-    const MemoryPlan memory = plan_memory(deployment);
-    if (memory.fits() && memory.pool.pages >= requests * memory.pool.pages_for(tokens)) return;
-    deployment.engine.gpu_memory_utilization = share;
-  }
+  return memory.fits() && memory.pool.pages >= sequences * memory.pool.pages_for(tokens);
+}
+
+// The run did take place, so its engine was given the memory that it needed.
+void make_room(Deployment& deployment, Shape shape) {
+  const bool crowded =
+      plan_memory(deployment).weight_bytes > kCrowded * deployment.gpu.memory_bytes;
+  if (crowded || !has_room(deployment, shape, 1))
+    deployment.engine.gpu_memory_utilization = kMostMemory;
 }
 
 void assume_pool(const std::string& harness, const Settings& given, const MeasuredRun& run,
@@ -64,11 +79,15 @@ void assume_pool(const std::string& harness, const Settings& given, const Measur
   }
   if (is_public && !limits && run.workload.max_concurrency > 0)
     assume_limits(harness, run, deployment);
+  if (!given.has("draft-tokens") && drafts(harness, deployment)) {
+    engine.speculation.draft_tokens = 1;
+    if (!has_room(deployment, run.shape, engine.max_num_seqs)) engine.speculation.draft_tokens = 0;
+  }
   if (harness == kVendor && !given.has("enable-mixed-chunk")) {
     engine.mixed_chunks = engine.version.starts_with(kMixingRelease);
   }
   if (given.has("gpu-memory-utilization") || given.has("num-gpu-blocks-override")) return;
-  make_room(deployment, run.shape, std::min(engine.max_num_seqs, kRoomyRequests));
+  make_room(deployment, run.shape);
 }
 
 }  // namespace
@@ -78,6 +97,13 @@ void assume_flags(RunRecord& record) {
   const auto assume = [&](const char* name, const std::string& value) {
     if (!settings.has(name)) settings.set(name, {{value}, record.source});
   };
+  if (record.harness == "splitwise") {
+    // One batch, whose prompts are prefilled together, whatever the model's own limit on length.
+    assume("num-prompts", settings.text("max-concurrency").value_or("1"));
+    assume("max-num-seqs", settings.text("max-concurrency").value_or("1"));
+    assume("max-num-batched-tokens", "32768");
+    assume("max-model-len", "32768");
+  }
   if (const auto clients = settings.integer("max-concurrency", 1, 10'000'000);
       clients && !record.trace) {
     assume("num-prompts", std::to_string(*clients * kRequestsPerClient));

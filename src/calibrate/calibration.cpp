@@ -15,8 +15,8 @@ namespace tokenyard {
 namespace {
 
 constexpr int kKernelRounds = 8;
-const int kRunRounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 4;
-constexpr int kStepsPerRound = 2;
+constexpr int kRunRounds = 4;
+constexpr int kStepsPerRound = 3;
 constexpr int kFewestDeployments = 4;  // To leave them out whole, and not single runs.
 
 // Numbers the runs' labels from 0, in sorted order.
@@ -47,7 +47,7 @@ class Calibrator {
  private:
   void improve(Fit& fit, const char* subject, int rounds, int steps, size_t count) const;
   CrossValidation cross_validate(const Fit& fit, const std::string& left_out,
-                                 const std::vector<int>& groups) const;
+                                 std::vector<int> groups) const;
   void report(const std::string& text) const {
     if (options_.on_progress) options_.on_progress(text);
   }
@@ -99,15 +99,15 @@ void Calibrator::predict(const Profile& profile, const std::function<bool(size_t
 }
 
 CrossValidation Calibrator::cross_validate(const Fit& fit, const std::string& left_out,
-                                           const std::vector<int>& groups) const {
+                                           std::vector<int> groups) const {
   CrossValidation check{left_out, std::ranges::max(groups) + 1};
   const int folds = std::min(check.groups, options_.folds);
+  for (int& group : groups) group %= folds;
+  std::vector<Profile> profiles = fit.leave_out(groups, folds);
   for (int fold = 0; fold < folds; ++fold) {
     report(fmt::format("leaving out each {}: {} of {}", left_out, fold + 1, folds));
-    const auto held = [&](size_t i) { return groups[i] % folds == fold; };
-    Fit rest = fit;
-    rest.forget(held);
-    Profile profile = rest.profile();
+    const auto held = [&](size_t i) { return groups[i] == fold; };
+    Profile& profile = profiles[fold];
     for (size_t i = 0; i < runs_.size(); ++i) {
       if (!held(i)) add_evidence(runs_[i], profile);
     }

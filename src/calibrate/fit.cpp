@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "base/parallel.h"
 #include "base/text.h"
@@ -13,8 +12,9 @@
 namespace tokenyard {
 namespace {
 
-constexpr double kLongestStep = 0.25;      // Of one factor's logarithm, since slopes are local.
-constexpr double kSmallestFactor = 0.002;  // Likewise; a profile leaves smaller ones out.
+constexpr double kLongestStep = 0.25;  // Of one factor's logarithm, since slopes are local.
+constexpr double kInfeasibleMiss = 5;
+constexpr double kSmallestFactor = 0.002;  // In the logarithm; a profile leaves smaller ones out.
 
 // Nothing if the observation has no tag on one of the axes.
 std::optional<std::string> scope_on(const std::vector<std::string>& axes,
@@ -37,7 +37,7 @@ Fit::Fit(Profile prior, Freedom freedom, std::span<const Observation> observatio
       freedom_(std::move(freedom)),
       observations_(observations),
       threads_(threads),
-      left_out_(observations.size()),
+
       rows_(observations.size()) {
   for (const Observation& observation : observations) {
     tag_set_of_.push_back(std::ranges::find(tag_sets_, observation.tags) - tag_sets_.begin());
@@ -51,12 +51,13 @@ Fit::Fit(Profile prior, Freedom freedom, std::span<const Observation> observatio
   for (const CoefficientInfo& info : all_coefficients()) {
     prior_.coefficients[""].try_emplace(std::string(info.name), info.in(starting, 0));
   }
+  measure();
 }
 
-Profile Fit::profile() const {
+Profile Fit::profile_at(const std::vector<double>& logs) const {
   Profile result = prior_;
   for (size_t i = 0; i < factors_.size(); ++i) {
-    const double log = logs_[first_factor_ + i];
+    const double log = logs[first_factor_ + i];
     if (std::abs(log) < kSmallestFactor) continue;
     const std::string name(all_coefficients()[factors_[i].coefficient].name);
     double& number = result.coefficients[factors_[i].scope].try_emplace(name, 1).first->second;
@@ -98,7 +99,6 @@ void Fit::link(size_t observation, const std::vector<Slope>& slopes) {
 void Fit::measure() {
   const std::vector<Coefficients> resolved = resolve_all();
   parallel_for(observations_.size(), threads_, [&](size_t i) {
-    if (left_out_[i]) return;
     const Observation::Times& measured = observations_[i].measured;
     const Observation::Times predicted = observations_[i].predict(resolved[tag_set_of_[i]], false);
     for (size_t t = 0; t < 2; ++t) {
@@ -108,18 +108,36 @@ void Fit::measure() {
   });
 }
 
-std::vector<double> Fit::misses() {
-  measure();
+std::vector<double> Fit::misses() const {
   std::vector<double> all;
   all.reserve(rows_.size());
   for (const auto& rows : rows_) all.push_back(rows[0].miss);
   return all;
 }
 
-void Fit::step(double longest) {
+double Fit::deviation(int index) const {
+  return index < first_factor_ ? freedom_.cluster_noise[index % 2]
+                               : factors_[index - first_factor_].deviation;
+}
+
+double Fit::total_loss() const {
+  double sum = 0;
+  for (size_t i = 0; i < rows_.size(); ++i) {
+    for (int t = 0; t < 2; ++t) {
+      if (observations_[i].measured[t] == 0) continue;
+      const double miss = rows_[i][t].miss - logs_[2 * observations_[i].cluster + t];
+      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / freedom_.noise[t], true);
+    }
+  }
+  for (int i = 0; i < std::ssize(logs_); ++i)
+    sum += loss(ratio(logs_[i], deviation(i)), i < first_factor_);
+  return sum;
+}
+
+std::vector<double> Fit::propose(const std::function<bool(size_t)>& left_out) const {
   std::vector<Equation> equations;
   for (size_t i = 0; i < rows_.size(); ++i) {
-    for (int t = 0; t < 2 && !left_out_[i]; ++t) {
+    for (int t = 0; t < 2 && !(left_out && left_out(i)); ++t) {
       const Row& row = rows_[i][t];
       if (std::isnan(row.miss)) continue;
       Equation& equation =
@@ -130,14 +148,27 @@ void Fit::step(double longest) {
     }
   }
   for (int i = 0; i < std::ssize(logs_); ++i) {
-    const bool cluster = i < first_factor_;
-    const double deviation =
-        cluster ? freedom_.cluster_noise[i % 2] : factors_[i - first_factor_].deviation;
-    if (deviation > 0) equations.push_back({{{i, 1}}, 0, deviation, cluster});
+    if (deviation(i) > 0) equations.push_back({{{i, 1}}, 0, deviation(i), i < first_factor_});
   }
-  const std::vector<double> best = solve(equations, logs_);
-  for (size_t i = 0; i < logs_.size(); ++i)
-    logs_[i] += std::clamp(best[i] - logs_[i], -longest, longest);
+  return solve(equations, logs_);
+}
+
+// Takes the longest of a few steps that really lowers the loss.
+bool Fit::descend() {
+  const double before = total_loss();
+  const std::vector<double> best = propose();
+  const std::vector<double> start = logs_;
+  const auto rows = rows_;
+  for (const double share : {1.0, 0.4, 0.15}) {
+    for (size_t i = 0; i < logs_.size(); ++i) {
+      logs_[i] = start[i] + share * std::clamp(best[i] - start[i], -kLongestStep, kLongestStep);
+    }
+    measure();
+    if (total_loss() < before) return true;
+  }
+  logs_ = start;
+  rows_ = rows;
+  return false;
 }
 
 void Fit::improve(int steps, const std::function<void()>& on_observation) {
@@ -147,41 +178,31 @@ void Fit::improve(int steps, const std::function<void()>& on_observation) {
     });
   };
   const std::vector<Coefficients> resolved = resolve_all();
-  std::vector<std::vector<Slope>> slopes(observations_.size());
+  std::vector<std::optional<std::vector<Slope>>> slopes(observations_.size());
+  const bool skips_costly = rounds_++ % 2 == 1;
   parallel_for(slopes.size(), threads_, [&](size_t i) {
-    slopes[i] = find_slopes(observations_[i], resolved[tag_set_of_[i]], is_free);
     on_observation();
+    if (skips_costly && observations_[i].costly) return;
+    slopes[i] = find_slopes(observations_[i], resolved[tag_set_of_[i]], is_free);
   });
-  for (size_t i = 0; i < slopes.size(); ++i) link(i, slopes[i]);
-  for (int i = 0; i < steps; ++i) {
-    measure();
-    step(kLongestStep);
+  for (size_t i = 0; i < slopes.size(); ++i) {
+    if (slopes[i]) link(i, *slopes[i]);
   }
-  measure();
-  if (const char* path = getenv("TY_DUMP")) {  // SCRATCH
-    std::ofstream out(path);
-    const auto now = resolve_all();
-    for (size_t i = 0; i < slopes.size(); ++i) {
-      out << join(observations_[i].tags, " ") << ";" << rows_[i][0].miss << ";" << rows_[i][1].miss
-          << ";" << observations_[i].cluster;
-      Coefficients a = now[tag_set_of_[i]], b = resolve(prior_, observations_[i].tags);
-      for (auto& s : slopes[i]) {
-        auto& info = all_coefficients()[s.coefficient];
-        out << ";" << info.name << "," << (int)info.kind << "," << info.spread << ","
-            << (info.values() > 1 ? type_tag(s.value) : "") << "," << s.of[0] << "," << s.of[1]
-            << "," << std::log(info.in(a, s.value) / info.in(b, s.value));
-      }
-      out << "\n";
-    }
-  }  // END
+  while (steps > 0 && descend()) --steps;
 }
 
-void Fit::forget(const std::function<bool(size_t)>& left_out) {
-  for (size_t i = 0; i < left_out_.size(); ++i) left_out_[i] = left_out(i);
-  // Whole steps, or the start would still hold something of those left out.
-  step(1e9);
-  measure();
-  step(1e9);
+// Rough slopes propose a step even at the optimum. It is the same with a fold and without, and
+// cancels.
+std::vector<Profile> Fit::leave_out(std::span<const int> fold_of, int folds) const {
+  const std::vector<double> with_all = propose();
+  std::vector<Profile> profiles(folds);
+  parallel_for(folds, threads_, [&](size_t fold) {
+    std::vector<double> logs =
+        propose([&](size_t i) { return fold_of[i] == static_cast<int>(fold); });
+    for (size_t i = 0; i < logs.size(); ++i) logs[i] += logs_[i] - with_all[i];
+    profiles[fold] = profile_at(logs);
+  });
+  return profiles;
 }
 
 }  // namespace tokenyard

@@ -30,17 +30,19 @@ struct Freedom {
 // Results do not depend on the number of threads.
 class Fit {
  public:
-  // The observations must outlive it. A copy goes on from where this one is.
+  // The observations must outlive it.
   Fit(Profile prior, Freedom freedom, std::span<const Observation> observations, int threads);
 
-  // One round: measures the slopes afresh, which is the costly part, and then takes `steps` steps.
+  // One round: measures the slopes afresh, which is the costly part, and then takes up to `steps`
+  // steps.
   void improve(int steps, const std::function<void()>& on_observation);
 
-  // Fits again without the observations that `left_out` accepts, on the slopes that it has.
-  void forget(const std::function<bool(size_t)>& left_out);
+  // For each fold, the profile as it would be without the observations of that number, to first
+  // order.
+  std::vector<Profile> leave_out(std::span<const int> fold_of, int folds) const;
 
-  Profile profile() const;
-  std::vector<double> misses();  // The logarithm of each first time, measured over predicted.
+  Profile profile() const { return profile_at(logs_); }
+  std::vector<double> misses() const;  // The logarithm of each first time, measured over predicted.
 
  private:
   struct Factor {
@@ -57,7 +59,13 @@ class Fit {
   std::vector<Coefficients> resolve_all() const;  // By tag set.
   void link(size_t observation, const std::vector<Slope>& slopes);
   void measure();
-  void step(double longest);
+  double deviation(int index) const;
+  double total_loss() const;
+  Profile profile_at(const std::vector<double>& logs) const;
+
+  // The best logs were the slopes to hold, without the observations that `left_out` accepts.
+  std::vector<double> propose(const std::function<bool(size_t)>& left_out = nullptr) const;
+  bool descend();
 
   Profile prior_;
   Freedom freedom_;
@@ -65,7 +73,7 @@ class Fit {
   int threads_;
   std::vector<std::vector<std::string>> tag_sets_;
   std::vector<size_t> tag_set_of_;
-  std::vector<bool> left_out_;
+  int rounds_ = 0;
   std::vector<std::array<Row, 2>> rows_;
 
   std::vector<Factor> factors_;

@@ -35,7 +35,7 @@ Freedom shared_run_freedom() {
            {timed, {"family"}, 0.3},
            {timed, {"engine"}, 0.3},
            {timed, {"family", "engine"}, 0.3},
-           {timed, {"release"}, 0.2},
+           {timed, {"release"}, 0.3},
            {{kMatmul}, {"type"}, 0.5},
            {{kMatmul}, {"family", "engine", "type"}, 0.5},
            {untimed, {}, 1},
@@ -43,9 +43,10 @@ Freedom shared_run_freedom() {
            {untimed, {"family"}, 0.3},
            {untimed, {"family", "engine"}, 0.4},
            {untimed, {"gpu", "engine"}, 0.3},
-           {untimed, {"release"}, 0.5}},
+           {untimed, {"release"}, 0.8},
+           {{kEngine}, {"gpu", "release"}, 0.5}},
           {0.07, 0.15},
-          {0.05, 0.08}};
+          {0.035, 0.06}};
 }
 
 Freedom own_kernel_freedom() {

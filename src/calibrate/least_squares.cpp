@@ -4,6 +4,8 @@
 
 #include <Eigen/IterativeLinearSolvers>
 
+#include <cmath>
+
 namespace tokenyard {
 namespace {
 
@@ -11,6 +13,12 @@ constexpr int kReweightings = 4;
 constexpr double kDegreesOfFreedom = 3;
 
 }  // namespace
+
+double loss(double misses, bool heavy_tails) {
+  const double square = misses * misses;
+  return heavy_tails ? (kDegreesOfFreedom + 1) / 2 * std::log1p(square / kDegreesOfFreedom)
+                     : square / 2;
+}
 
 std::vector<double> solve(const std::vector<Equation>& equations, std::vector<double> start) {
   const auto rows = static_cast<Eigen::Index>(equations.size());

@@ -18,6 +18,8 @@ struct Observation {
   Times measured{};
   int cluster = 0;  // Observations with the same number share whatever their source left unsaid.
 
+  bool costly = false;  // To predict, so that a fit takes its slopes less often.
+
   // A rough prediction need only show how the times move with a coefficient. Both are thread-safe.
   std::function<Times(const Coefficients&, bool rough)> predict;
 

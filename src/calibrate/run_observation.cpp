@@ -9,8 +9,9 @@
 namespace tokenyard {
 namespace {
 
-constexpr int64_t kRoughRequests = 400;
+constexpr int64_t kRoughRequests = 1300;
 constexpr int64_t kRoughRounds = 2;
+constexpr int64_t kCostlyRequests = 2000;
 constexpr int kTypicalBatch = 32;
 
 // The logarithms of a step that decodes and one that prefills, summed over the pools.
@@ -53,6 +54,7 @@ Observation observe(const MeasuredRun& run, int cluster) {
   Observation observation{tags_of(run.fleet.deployment),
                           {run.measured.tpot_ms.value_or(0), run.measured.ttft_ms.value_or(0)},
                           cluster,
+                          run.workload.num_requests > kCostlyRequests,
                           predict};
   const auto valid = [](const Pool& pool) {
     return !find_fault(pool.deployment.layout, *pool.deployment.model);

@@ -9,6 +9,17 @@ namespace {
 
 constexpr double kLongestMs = 1e10;
 
+constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
+    {"max-concurrency", "concurrency"},
+    {"input-len", "isl"},
+    {"output-len", "osl"},
+    // Splitwise's.
+    {"max-concurrency", "batch_size"},
+    {"gpu", "hardware"},
+    {"tp", "tensor_parallel"},
+    {"input-len", "prompt_size"},
+    {"output-len", "token_size"}};
+
 class RunTable {
  public:
   RunTable(const std::string& path, std::span<const RunSetting> settings)
@@ -16,10 +27,11 @@ class RunTable {
     for (const RunSetting& setting : settings) {
       if (const auto column = find(spellings(setting))) columns_.emplace_back(&setting, *column);
     }
-    ttft_ = find({"ttft_ms", "mean_ttft_ms"});
-    tpot_ = find({"tpot_ms", "mean_tpot_ms"});
-    e2el_ = find({"e2el_ms", "mean_e2el_ms"});
+    ttft_ = find({"ttft_ms", "mean_ttft_ms", "prompt_time"});
+    tpot_ = find({"tpot_ms", "mean_tpot_ms", "token_time"});
+    e2el_ = find({"e2el_ms", "mean_e2el_ms", "e2e_time"});
     harness_ = find({"harness"});
+    splitwise_ = table_.find("prompt_time") && table_.find("batch_size");
     if (columns_.empty() && !table_.names().empty()) {
       throw Error(
           table_.name() + " has no column that describes a run",
@@ -29,6 +41,7 @@ class RunTable {
   }
 
   void read(RunFiles& into) {
+    int skipped = 0;
     while (table_.next()) {
       RunRecord run{table_.place()};
       for (const auto& [setting, column] : columns_) {
@@ -37,9 +50,16 @@ class RunTable {
                          {{value(*setting, column)}, run.source + ": " + table_.describe(column)});
       }
       if (harness_) run.harness = fold_name(table_.text(*harness_));
+      if (splitwise_) run.harness = "splitwise";
       run.measured = {millis(ttft_), millis(tpot_), millis(e2el_)};
-      into.add(std::move(run));
+      // Splitwise derived its rows for a capped power from the others.
+      const bool synthetic = splitwise_ && run.settings.text("gpu").value_or("").ends_with("-pcap");
+      skipped += synthetic;
+      if (!synthetic) into.add(std::move(run));
     }
+    if (skipped > 0)
+      into.notes.push_back(table_.name() + ": " + std::to_string(skipped) +
+                           " pcap rows are synthetic, and are skipped");
     for (const std::string& note : table_.notes()) into.notes.push_back(note);
     for (Table::Column column = 0; column < used_.size(); ++column) {
       if (used_[column] || table_.names()[column].empty()) continue;
@@ -52,7 +72,9 @@ class RunTable {
   static std::vector<std::string> spellings(const RunSetting& setting) {
     std::vector<std::string> names = setting.names;
     names.push_back("decode-" + names[0]);
-    if (names[0] == "max-concurrency") names.emplace_back("concurrency");
+    for (const auto& [flag, column] : kOtherNames) {
+      if (names[0] == flag) names.emplace_back(column);
+    }
     return names;
   }
 
@@ -100,6 +122,7 @@ class RunTable {
 
   Table table_;
   std::vector<bool> used_;
+  bool splitwise_ = false;
   std::vector<std::pair<const RunSetting*, Table::Column>> columns_;
   std::optional<Table::Column> ttft_;
   std::optional<Table::Column> tpot_;

@@ -58,7 +58,7 @@ struct Coefficients {
 
   // Operators that only whole runs measure.
   double block_launch_us = 3;  // A block's norm, activation and residual.
-  double block_passes = 1.2;
+  double block_passes = 1.7;
   double router_launch_us = 5;
   double absorb_launch_us = 12;  // Latent attention's further norms and small products.
   double sparse_launch_us = 40;  // Indexing, and choosing the best.
@@ -66,12 +66,12 @@ struct Coefficients {
   double recurrent_launch_us = 20;
   double recurrent_memory = 0.55;
   double recurrent_compute = 0.012;
-  double expert_skew = 1.2;  // How unequally popular experts are: the deviation of the log.
+  double expert_skew = 1.3;  // How unequally popular experts are: the deviation of the log.
 
   // The engine's own time, while the GPU waits.
   double step_overhead_us = 400;
   double sequence_overhead_us = 5;
-  double rank_overhead_us = 500;  // For data-parallel ranks to agree on a step.
+  double rank_overhead_us = 1000;  // For data-parallel ranks to agree on a step.
 
   // The host's time beside the GPU's, which shows when it is the longer. A step with a prompt has
   // no captured graph, so the host launches its kernels one by one.
@@ -81,13 +81,14 @@ struct Coefficients {
 
   // A request's way to the scheduler, and its first token's way back.
   double request_overhead_us = 7000;
-  double tokenize_us = 1;        // For each prompt token.
-  double scheduled_ahead = 0.6;  // The share of steps that are chosen while the one before runs.
-  double poll_steps = 3;         // Decoding steps between looks at the inbox.
-  double rank_poll_steps = 25;   // And more, where data-parallel ranks gather prompts.
-  double delivery_steps = 0.15;  // Of the step that made the token.
-  double handover_us = 100'000;  // From a prefill replica to a decode one, besides the bytes.
-  double runtime_gib = 0.7;      // Memory beyond weights, activations and cache.
+  double tokenize_us = 1;         // For each prompt token.
+  double scheduled_ahead = 0.6;   // The share of steps that are chosen while the one before runs.
+  double poll_steps = 2;          // Decoding steps between looks at the inbox.
+  double rank_poll_steps = 25;    // And more, where data-parallel ranks gather prompts.
+  double delivery_steps = 0.15;   // Of the step that made the token.
+  double stream_tokens = 2;       // That the server gathers before it sends any.
+  double handover_us = 100'000;   // From a prefill replica to a decode one, besides the bytes.
+  double runtime_memory = 0.014;  // The share of a GPU's that graphs and workspaces take.
 
   // Assumed: no measurement bears on these.
   double communicator_gib = 1;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/units.h"
+
 namespace tokenyard {
 
 Gemm fuse_expert(const Experts& experts, int tp, const Gpu& gpu) {

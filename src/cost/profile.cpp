@@ -56,7 +56,7 @@ Coefficients resolve(const Profile& profile, std::vector<std::string> tags) {
     for (const auto& [scope, numbers] : profile.coefficients) {
       if (!holds(scope, tags)) continue;
       for (const CoefficientInfo& info : all_coefficients()) {
-        if (value >= info.values()) break;
+        if (value >= info.values()) break;  // Matrix products come first.
         const auto number = numbers.find(std::string(info.name));
         if (number == numbers.end()) continue;
         double& coefficient = info.in(result, value);

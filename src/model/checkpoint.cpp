@@ -120,7 +120,8 @@ NumberType unquantized_type(const Fields& outer, const Fields& config,
   return NumberType::kBf16;
 }
 
-void note_omissions(const Fields& outer, const Fields& config, std::vector<std::string>& notes) {
+void note_omissions(const Fields& outer, const Fields& config, Model& model) {
+  std::vector<std::string>& notes = model.notes;
   const auto present = [](const Fields& fields, Fields::Names names) {
     return std::any_of(names.begin(), names.end(), [&](std::string_view name) {
       return fields.kind({name}) != Fields::Kind::kEmpty;
@@ -131,6 +132,7 @@ void note_omissions(const Fields& outer, const Fields& config, std::vector<std::
   }
   if (present(config, {"num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_modules",
                        "num_mtp_layers"})) {
+    model.has_draft_head = true;
     notes.emplace_back("the multi-token prediction layers are not counted");
   }
 }
@@ -177,7 +179,7 @@ Model read_checkpoint(const Checkpoint& checkpoint, std::optional<NumberType> qu
   model.max_length = max_length(config, model.notes);
   read_ends(outer, config, model);
   model.layers = read_layers(config, model.max_length);
-  note_omissions(outer, config, model.notes);
+  note_omissions(outer, config, model);
   config.ignore({"quantization_config", "compression_config"});
   refuse_unread_structure(config);
   check_total_size(model, config.file());

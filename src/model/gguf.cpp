@@ -167,6 +167,7 @@ Model read_gguf(const fs::path& path) {
   }
   check_total_size(model, settings.file());
   model.extra_bytes = bytes - model.weight_bytes();
+  model.has_draft_head = drafts > 0;
   if (drafts > 0) model.notes.emplace_back("the multi-token prediction layers are not counted");
   if (header.truncated)
     model.notes.emplace_back("the file lacks some of its weights; its header is whole");

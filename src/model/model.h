@@ -95,6 +95,7 @@ struct Model {
   std::vector<Layer> layers;
   Matrix head;
   bool tied_embeddings = false;  // The head is the embedding, and counts once.
+  bool has_draft_head = false;   // For multi-token prediction.
   int64_t other_parameters = 0;  // Outside the layers: the final norm, learnt positions.
   double extra_bytes = 0;        // What a GGUF file adds by holding other parameters in 32 bits.
   NumberType kv_cache_type = NumberType::kBf16;  // What the checkpoint asks for.

@@ -7,10 +7,14 @@
 
 namespace tokenyard {
 
+// Measured means beyond this come from stalls as an engine warms up, which more GPUs do not cure.
+constexpr double kSlowestTtft = 1.5;
+
 Margin margin_for(const Fleet& fleet, const Traffic& traffic, double share) {
   const Uncertainty uncertainty = assess(fleet, {traffic.mean_input, traffic.mean_output});
   const double steps = std::pow(uncertainty.bands.tpot.high, share);
-  return {steps, std::max(steps, std::pow(uncertainty.bands.ttft.high, share))};
+  return {steps,
+          std::max(steps, std::pow(std::min(uncertainty.bands.ttft.high, kSlowestTtft), share))};
 }
 
 Objectives Margin::tighten(Objectives objectives) const {

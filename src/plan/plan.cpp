@@ -12,8 +12,8 @@
 namespace tokenyard {
 namespace {
 
-constexpr size_t kFinalists = 7;
-constexpr double kRunnerUpRatio = 2;
+constexpr size_t kFinalists = 6;
+constexpr double kRunnerUpRatio = 1.6;
 constexpr size_t kPooledGpuTypes = 2;
 
 void check_question(const PlanQuestion& question) {

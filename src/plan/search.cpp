@@ -78,9 +78,10 @@ std::optional<Finding> Search::screen_layout(const std::vector<Option>& options,
     if (alone < question_.attainment - kSampleSlack) continue;
 
     Goal::Range range = goal_->range(option);
+    const int highest = range.high;
     while (range.high >= range.low && goal_->score(option, range.high) > cutoff) --range.high;
     // Most options cannot match the best so far, and one run at its setting shows that.
-    if (best) range = {range.low, range.high, range.high, 1};
+    if (range.high < highest || best) range = {range.low, range.high, range.high, range.step};
     auto finding = lowest_pass(option, range, Judge::Depth::kQuick);
     if (!finding || (best && !better(*finding, *best))) continue;
     best = std::move(finding);
@@ -92,20 +93,23 @@ std::optional<Finding> Search::screen_layout(const std::vector<Option>& options,
 // In waves of fixed sizes, so that what is pruned does not depend on the number of threads.
 std::vector<Finding> Search::screen(const std::vector<std::vector<Option>>& by_layout,
                                     size_t finalists, double ratio) const {
-  std::vector<std::pair<double, size_t>> order;
+  std::vector<std::tuple<bool, double, size_t>> order;
   for (const std::vector<Option>& options : by_layout) {
     double best = std::numeric_limits<double>::infinity();
     for (const Option& option : options) best = std::min(best, promise(option));
-    order.emplace_back(best, order.size());
+    order.emplace_back(options.front().fleet.deployment.layout.pp > 1, best, order.size());
   }
   std::ranges::sort(order);
 
   std::vector<Finding> findings;
   double cutoff = std::numeric_limits<double>::infinity();
-  for (size_t done = 0, size = 4; done < order.size(); done += size, size *= 2) {
+  for (size_t done = 0, size = 2; done < order.size(); done += size, size += 2) {
     std::vector<std::optional<Finding>> wave(std::min(size, order.size() - done));
     parallel_for(wave.size(), question_.threads, [&](size_t i) {
-      wave[i] = screen_layout(by_layout[order[done + i].second], cutoff);
+      const auto& [pipelined, best, index] = order[done + i];
+      // Pipelines are slow to simulate and seldom win, so they come last and are no runners-up.
+      wave[i] = screen_layout(by_layout[index],
+                              pipelined && !findings.empty() ? findings.front().score : cutoff);
     });
     for (auto& finding : wave) {
       if (finding) findings.push_back(std::move(*finding));

@@ -7,8 +7,6 @@
 namespace tokenyard {
 namespace {
 
-// A run starts empty, so it must last several times as long as a request to show a steady state.
-constexpr int kGenerations = 10;
 constexpr int64_t kFewestRequests = 300;
 constexpr int64_t kMostRequests = 1'000'000;
 constexpr int kSliceReplicas = 8;
@@ -17,11 +15,14 @@ struct Effort {
   int64_t requests;  // Generated ones; fewer if they would take more than `steps`.
   double steps;
   int64_t trace_requests;
+  int generations;  // A run starts empty, so it must last several times as long as a request.
 };
 
 // By Judge::Depth.
-constexpr std::array<Effort, 4> kEfforts = {
-    {{400, 2e4, 2000}, {2000, 6e4, 5000}, {6000, 3e5, INT64_MAX}, {20'000, HUGE_VAL, INT64_MAX}}};
+constexpr std::array<Effort, 4> kEfforts = {{{400, 2e4, 2000, 4},
+                                             {1500, 5e4, 5000, 6},
+                                             {6000, 3e5, INT64_MAX, 10},
+                                             {20'000, HUGE_VAL, INT64_MAX, 10}}};
 
 int64_t run_length(const Workload& workload, const Fleet& fleet, const Capacity& capacity,
                    Judge::Depth depth) {
@@ -30,7 +31,7 @@ int64_t run_length(const Workload& workload, const Fleet& fleet, const Capacity&
   const double in_flight = workload.max_concurrency > 0
                                ? 2.0 * workload.max_concurrency
                                : *workload.mean_rate() * capacity.latency_s;
-  const double steady = std::min<double>(kGenerations * in_flight, kMostRequests);
+  const double steady = std::min<double>(effort.generations * in_flight, kMostRequests);
 
   // Long answers in small batches take many steps. Without a pipeline most are skipped cheaply.
   const int pp = fleet.deployment.layout.pp;
@@ -123,6 +124,7 @@ Trial Judge::run(Fleet fleet, const Capacity& capacity, Workload workload, Depth
   if (depth != Depth::kProbe) hooks.should_stop = [&] { return watcher.hopeless(); };
   const int count = ++simulations_;
   if (question_.on_progress) question_.on_progress(count);
+
   Trial trial{{fleet, workload, simulate(fleet, workload, hooks)}, 1, watcher.keeps_up()};
   const SimResult& result = trial.candidate.result;
   for (const Summary& summary : result.classes) {

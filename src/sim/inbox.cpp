@@ -7,10 +7,19 @@ namespace tokenyard {
 Habits::Habits(const Deployment& deployment) {
   const Coefficients& c = deployment.coefficients;
   delivery_steps = c.delivery_steps;
+  stream_tokens = c.stream_tokens;
   if (deployment.layout.pp > 1) return;
   scheduled_ahead = std::min(c.scheduled_ahead, 1.0);
   const bool gathers = deployment.layout.dp > 1 && deployment.role == Role::kBoth;
   poll_steps = c.poll_steps + (gathers ? c.rank_poll_steps : 0);
+}
+
+// The last token is not held, so a short answer's TPOT would shrink to nothing without a bound.
+void Habits::hold_first_token(RequestRecord& record, Nanos step_ns) const {
+  constexpr int kLeastParts = 16;
+  const double held_ns = delivery_steps * step_ns + stream_tokens * record.tpot_ns();
+  record.first_token_ns += static_cast<Nanos>(
+      std::min<double>(held_ns, 1.0 * (record.finish_ns - record.first_token_ns) / kLeastParts));
 }
 
 void Inbox::push(Sequence& sequence, Nanos ready_ns, Nanos step_ns) {

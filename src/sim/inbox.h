@@ -13,8 +13,11 @@ struct Habits {
   double scheduled_ahead = 0;
   double poll_steps = 0;
   double delivery_steps = 0;
+  double stream_tokens = 0;
 
-  Nanos delivery_ns(Nanos step_ns) const { return static_cast<Nanos>(delivery_steps * step_ns); }
+  // Of a finished request: moves its first token, made in a step of `step_ns`, to when the client
+  // got it.
+  void hold_first_token(RequestRecord& record, Nanos step_ns) const;
 };
 
 // Requests on their way to a replica's schedulers, in order.

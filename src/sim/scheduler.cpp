@@ -152,16 +152,17 @@ void Scheduler::finish_steps(int lane_index, Nanos start_ns, std::span<const Nan
       release(*sequence, sequence->context());
       context_.shared.prefilled.push_back(sequence);
     } else {
-      finish_prefill(lane, *sequence, now, context_.habits.delivery_ns(now - start_ns));
+      finish_prefill(lane, *sequence, now, now - start_ns);
     }
   }
   lane.last_chunks.clear();
 }
 
-void Scheduler::finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos delivery_ns) {
+void Scheduler::finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos step_ns) {
   RequestRecord& record = sequence.record;
   if (sequence.generated++ == 0) {
-    record.first_token_ns = now + delivery_ns;
+    record.first_token_ns = now;
+    sequence.first_step_ns = step_ns;
     context_.shared.first_tokens.push_back(&sequence);
   } else {
     record.preempted_ns += now - sequence.last_token_ns;
@@ -178,7 +179,7 @@ void Scheduler::finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos 
 void Scheduler::retire(Sequence& sequence, Nanos now) {
   release(sequence, sequence.context() - 1);
   sequence.record.finish_ns = now;
-  sequence.record.first_token_ns = std::min(sequence.record.first_token_ns, now);
+  context_.habits.hold_first_token(sequence.record, sequence.first_step_ns);
   context_.shared.finished.push_back(&sequence);
 }
 

@@ -48,7 +48,7 @@ class Scheduler {
   bool admit(Nanos now);
   void preempt(Lane& lane);
   Sequence& pop_waiting();
-  void finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos delivery_ns);
+  void finish_prefill(Lane& lane, Sequence& sequence, Nanos now, Nanos step_ns);
   void retire(Sequence& sequence, Nanos now);
   void release(Sequence& sequence, int64_t cached_tokens);
   int64_t pages_held(const Sequence& sequence, int64_t cached_tokens) const;

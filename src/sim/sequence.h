@@ -24,6 +24,7 @@ struct Sequence {
   int32_t computed = 0;   // Tokens of the current prefill that are done or under way.
   int32_t pinned = 0;     // Leading segments of `prefix` that it shares through the cache.
   Nanos last_token_ns = 0;
+  Nanos first_step_ns = 0;  // How long the step that made its first token took.
 
   // In a replica's inbox.
   Nanos ready_ns = 0;

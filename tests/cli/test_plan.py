@@ -56,7 +56,7 @@ def test_prices_decide_between_gpus(optimised):
 
 
 def test_a_budget_of_gpus_gives_the_highest_load(optimised):
-    best = optimised.json(f"plan --model llama-3.1-70b --gpu h100 {CHAT} --total-gpus 16")["best"]
+    best = optimised.json(f"plan --model llama-3.1-70b --gpu h100 {CHAT} --total-gpus 16 --margin 0")["best"]
     assert best["gpus"] == 16
 
     def attainment(factor):
@@ -94,3 +94,64 @@ def test_searches_cleanly_under_sanitizers(tokenyard):
     assert tokenyard.run("plan --model gpt-oss-20b --gpu h100", flags).stdout.startswith(
         "Highest goodput"
     )
+
+
+def test_the_margin_buys_room_for_slower_gpus(optimised, tmp_path):
+    question = f"plan --model llama-3.1-70b --gpu h100 --tp 4 --pools never {CHAT} --request-rate 200"
+    best, lean = optimised.json(question)["best"], optimised.json(question, "--margin 0")["best"]
+    assert best["gpus"] > lean["gpus"]
+
+    slower = best["margin"]["steps"]
+    rates = {"memory_gb_per_s": 3350, "bf16_tflops": 989, "link_gb_per_s": 450}
+    lines = [f"{key} = {rate / slower}" for key, rate in rates.items()]
+    (tmp_path / "slow.toml").write_text("\n".join(['base = "h100"', *lines]))
+
+    def attainment(fleet):
+        flags = [*fleet["deployment_args"], *fleet["workload_args"], "--gpu-price", "1"]
+        flags[flags.index("h100")] = "slow.toml"
+        return optimised.json("simulate", flags)["slo_attainment"]
+
+    assert attainment(best) >= 0.9 > attainment(lean)
+
+
+def test_an_objective_that_leaves_no_margin_is_met_with_a_warning(optimised):
+    fleet = "--model llama-3.1-8b --gpu h100 --tp 1 --pp 1 --input-len 100 --output-len 50"
+    alone = optimised.json("simulate", fleet, "--request-rate 1")["p99_tpot_ms"]
+    answer = optimised.json("plan", fleet, f"--request-rate 1 --tpot {alone * 1.02}")
+    assert answer["margin"].startswith("No fleet has a margin")
+    assert answer["best"]["slo_attainment"] >= 0.9
+
+
+@pytest.mark.parametrize("load", ["--request-rate 20", "--total-gpus 48", "--max-concurrency 300"])
+def test_sets_pools_beside_the_rest(optimised, load):
+    question = "--model deepseek-r1 --gpu h200 --input-len 4000 --output-len 500 --ttft 4000"
+    answer = optimised.json("plan", question, "--tpot 50", load)
+    pooled, plain = (answer["candidates"][answer["pools"][key]] for key in ("pooled", "unpooled"))
+    assert pooled["prefill"]
+    assert not plain["prefill"]
+    assert ("within the error" in answer["pools"]["verdict"]) == answer["pools"]["within_error"]
+    again = optimised.json("simulate", pooled["deployment_args"], pooled["workload_args"])
+    assert again.items() <= pooled.items()
+    assert again["slo_attainment"] >= 0.9
+    assert "total" not in load or pooled["gpus"] <= 48
+
+
+def test_neither_pool_has_a_replica_to_spare(optimised):
+    fleet = "--model llama-3.1-70b --gpu h100 --tp 4 --prefill-tp 2 --margin 0"
+    best = optimised.json("plan", fleet, CHAT, "--ttft 1500 --request-rate 80")["best"]
+    assert (best["tp"], best["prefill"]["tp"]) == (4, 2)
+    counts = {"--replicas": best["replicas"], "--prefill-replicas": best["prefill"]["replicas"]}
+    for flag, count in counts.items():
+        flags = [*best["deployment_args"], *best["workload_args"], flag, str(count - 1)]
+        assert optimised.json("simulate", flags)["slo_attainment"] < 0.93
+
+
+def test_drafts_and_dwdp_are_planned_for(optimised):
+    question = f"plan --model llama-3.1-70b --gpu h100 --pools never {CHAT} --tpot 15 --margin 0"
+    drafted = optimised.json(question, "--request-rate 30 --draft-tokens 3")["best"]
+    assert drafted["gpus"] < optimised.json(question, "--request-rate 30")["best"]["gpus"]
+    assert "--draft-tokens" in drafted["deployment_args"]
+
+    fleet = "--model deepseek-r1 --quantization nvfp4 --gpu gb200 --engine trtllm --prefill-dwdp 4"
+    best = optimised.json("plan", fleet, "--input-len 8000 --output-len 200 --request-rate 20")
+    assert best["best"]["prefill"]["dwdp"] == 4

@@ -133,3 +133,10 @@ def test_ctrl_c_keeps_the_old_file(tokenyard, tmp_path):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_the_example_runs(optimised, root):
+    runs = optimised.json("simulate --config", root / "examples" / "chat.toml")["policies"]
+    best = max(runs, key=lambda run: run["prefix_hit_rate"])
+    assert best["policy"] == "prefix-aware"
+    assert best["slo_attainment"] > 0.9

@@ -269,9 +269,8 @@ void Engine::finish_step(Rank& rank, int lane, const std::vector<Job*>& emitting
       events.prefilled.push_back(job);
       continue;
     }
+    if (first) job->first_step_ns = now - lanes_[lane].start_ns;
     emit(rank, *job, job->stage == Stage::kDecoding ? gain : 1, now, events);
-    if (first && job->record.output_tokens > 1)
-      job->record.first_token_ns += habits_.delivery_ns(now - lanes_[lane].start_ns);
   }
 }
 
@@ -289,7 +288,7 @@ void Engine::emit(Rank& rank, Job& job, int tokens, Nanos now, Events& events) {
   if (!config_.reserves_output()) rank.cache.shrink(job, pool_.pages_for(job.context() - 1));
   if (job.generated < job.record.output_tokens) return;
   job.record.finish_ns = now;
-  job.record.first_token_ns = std::min(job.record.first_token_ns, now);
+  habits_.hold_first_token(job.record, job.first_step_ns);
   rank.cache.release(job);
   std::erase(rank.running, &job);
   events.finished.push_back(&job);

@@ -21,6 +21,7 @@ struct Job {
   Nanos ready_ns = 0;
   bool late = false;
   Nanos last_token_ns = 0;
+  Nanos first_step_ns = 0;
   int generated = 0;
   int computed = 0;
   int shared_segments = 0;

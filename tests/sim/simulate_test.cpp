@@ -43,7 +43,7 @@ TEST(Simulate, ConservesRequestsTokensAndTime) {
     EXPECT_NEAR(
         totals.held_s + totals.queued_s + totals.prefill_s + totals.decode_s + totals.preempted_s,
         result.summary.e2el.mean_ms / 1000 * totals.completed(), 1e-6);
-    EXPECT_LE(result.engines.gpu_time.total(), result.stage_seconds);
+    EXPECT_LE(result.engines.gpu_time.total(), result.gpu_hours * 3600);
 
     // Recomputing a preempted request yields its next token too.
     const int64_t recomputed =

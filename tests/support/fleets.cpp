@@ -4,6 +4,7 @@
 
 #include <ostream>
 
+#include "cost/profile.h"
 #include "model/load.h"
 
 namespace tokenyard {
@@ -12,6 +13,13 @@ Deployment deployment_of(const std::string& model, const std::string& gpu, Layou
                          EngineKind engine) {
   Deployment deployment{std::make_shared<const Model>(load_model(model)), load_gpu(gpu), layout};
   deployment.engine = default_engine(engine, *deployment.model, deployment.gpu);
+  Coefficients& c = deployment.coefficients;
+  c.scheduled_ahead = c.poll_steps = c.rank_poll_steps = c.delivery_steps = c.stream_tokens = 0;
+  return deployment;
+}
+
+Deployment shipped(Deployment deployment) {
+  apply_profile(shipped_profile(), deployment);
   return deployment;
 }
 

@@ -8,9 +8,11 @@
 
 namespace tokenyard {
 
-// Presets, with the engine's defaults.
+// Presets, with the engine's defaults, unfitted coefficients, and no Habits.
 Deployment deployment_of(const std::string& model, const std::string& gpu, Layout layout = {},
                          EngineKind engine = EngineKind::kVllm);
+
+Deployment shipped(Deployment deployment);  // With the shipped profile.
 
 // Llama 3.1 8B on one H100 for each replica.
 Fleet small_fleet(int replicas = 1);

@@ -12,8 +12,25 @@ import pyarrow.parquet as pq
 
 Row = dict[str, Any]
 
-COLUMNS = """kernel gpu engine type tokens batch inputs outputs heads kv_heads head_dim window
-    experts top_k tp ep latency_ms""".split()
+COLUMNS = [
+    "kernel",
+    "gpu",
+    "engine",
+    "type",
+    "tokens",
+    "batch",
+    "inputs",
+    "outputs",
+    "heads",
+    "kv_heads",
+    "head_dim",
+    "window",
+    "experts",
+    "top_k",
+    "tp",
+    "ep",
+    "latency_ms",
+]
 ROWS_PER_GROUP = 150
 TYPES = {
     "bfloat16": "bf16",
@@ -30,7 +47,7 @@ HIDDEN = 1024  # The width of a token, where a table gives only a message's size
 
 
 def gemm(row: Row) -> Iterator[Row]:
-    if row["m"] <= MOST_TOKENS and 256 <= min(row["n"], row["k"]) and row["k"] <= 16384:
+    if row["m"] <= MOST_TOKENS and min(row["n"], row["k"]) >= 256 and row["k"] <= 16384:
         shape = {"tokens": row["m"], "inputs": row["k"], "outputs": row["n"]}
         yield {"kernel": "gemm", "type": row["gemm_dtype"], **shape}
 
@@ -67,7 +84,12 @@ def attention(row: Row) -> Iterator[Row]:
     elif row["num_heads"] < 8:
         return
     kernel = ("latent" if latent else "attention") + ("-prefill" if prefill else "-decode")
-    yield {"kernel": kernel, "type": row["kv_cache_dtype"], "tokens": tokens, "batch": batch} | shape
+    yield {
+        "kernel": kernel,
+        "type": row["kv_cache_dtype"],
+        "tokens": tokens,
+        "batch": batch,
+    } | shape
 
 
 def collective(row: Row) -> Iterator[Row]:

@@ -122,6 +122,11 @@ std::vector<FlagGroup> run_flag_groups(std::vector<Flag> own) {
   std::vector<FlagGroup> groups = fleet_flags();
   for (FlagGroup& group : groups)
     group.title = group.title.substr(0, group.title.find(" (")) + " (these override the files)";
+  for (FlagGroup& group : groups) {
+    // A run has one of each, and a list would swallow the files that follow it.
+    for (Flag& flag : group.flags)
+      flag.kind = flag.kind == Flag::Kind::kList ? Flag::Kind::kValue : flag.kind;
+  }
   groups.insert(groups.begin(), command_flags(std::move(own)));
   return groups;
 }

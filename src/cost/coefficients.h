@@ -88,9 +88,10 @@ struct Coefficients {
   double delivery_steps = 0.15;   // Of the step that made the token.
   double stream_tokens = 2;       // That the server gathers before it sends any.
   double handover_us = 100'000;   // From a prefill replica to a decode one, besides the bytes.
-  double runtime_memory = 0.014;  // The share of a GPU's that graphs and workspaces take.
+  double workspace_share = 0.05;  // Of the memory that weights leave, for graphs and workspaces.
 
   // Assumed: no measurement bears on these.
+  double runtime_gib = 0.35;
   double communicator_gib = 1;
   double logit_copies = 5;        // Sampling sorts and masks fp32 logits.
   double overlap_exposed = 0.15;  // Of an overlapped exchange, which takes SMs from the rest.

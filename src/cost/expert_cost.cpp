@@ -65,8 +65,9 @@ void ExpertCost::add_prefetch(const Experts& experts, int count, const Deploymen
   const double clashes = (ranks - 2.0) / (ranks - 1);
   prefetch_s_ += bytes / Collectives(deployment.gpu, coefficients_).copy_bytes_per_s(ranks) *
                  (1 + coefficients_.prefetch_contention * clashes);
-  // Its memory takes what it pulls, and gives as much to its peers.
-  interference_s_ += 2 * bytes / deployment.gpu.memory_bytes_per_s;
+  // Its memory takes what it pulls and gives as much, which slows the kernels that memory binds.
+  constexpr double kMemoryBoundShare = 0.5;
+  interference_s_ += kMemoryBoundShare * 2 * bytes / deployment.gpu.memory_bytes_per_s;
 }
 
 ExpertCost::Seconds ExpertCost::compute_seconds(int tokens) const {

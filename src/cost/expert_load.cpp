@@ -71,6 +71,11 @@ void ExpertLoad::balance(int redundant, double residue) {
   }
   imbalance_ = std::ranges::max(groups).first * groups_ / std::reduce(loads.begin(), loads.end());
 
+  // This sees the hottest expert, which spread() does not, and must not look worse than no care.
+  const double careless =
+      busiest_deviations_ * std::sqrt(chance_variance_ * groups_ * experts_) / top_k_;
+  imbalance_ = std::min(imbalance_, 1 + careless * (1 - std::sqrt(residue)));
+
   const double thinning = 1.0 * experts_ / (experts_ + redundant);
   experts_ += redundant;
   for (double& rate : rates_) rate *= thinning;

@@ -87,10 +87,13 @@ double working_bytes(const Deployment& deployment, const Stage& stage) {
   const Model& model = *deployment.model;
   const double token = stage.token_activations + 2.0 * kResidualCopies * model.hidden_size;
   const double logits = 4.0 * model.head.outputs * c.logit_copies;
-  const double fixed = c.runtime_memory * deployment.gpu.memory_bytes +
-                       (deployment.layout.gpus() > 1 ? c.communicator_gib * kGiB : 0);
+  const double fixed =
+      (c.runtime_gib + (deployment.layout.gpus() > 1 ? c.communicator_gib : 0)) * kGiB;
+  const double left =
+      deployment.gpu.memory_bytes * deployment.engine.gpu_memory_utilization - stage.weights;
   return token * deployment.engine.max_num_batched_tokens +
-         logits * deployment.engine.max_num_seqs * deployment.engine.speculation.width() + fixed;
+         logits * deployment.engine.max_num_seqs * deployment.engine.speculation.width() + fixed +
+         c.workspace_share * std::max(left, 0.0);
 }
 
 // The arguments are shares of the cache that one block, or one state, takes.

@@ -42,12 +42,12 @@ FoundModel find_model(const std::string& name, const std::string& folder) {
     return {fs::path(folder) / name};
   if (fs::exists(name, ignored)) return {name};
   std::vector<std::string> sources = folders_in(folder);
-  std::ranges::copy(model_preset_names(), std::back_inserter(sources));
   const auto whole_name = [](const std::string& path) {
     return fold_name(fs::path(path).filename().string());
   };
   if (const auto it = std::ranges::find(sources, fold_name(name), whole_name); it != sources.end())
     return {*it};
+  std::ranges::copy(model_preset_names(), std::back_inserter(sources));
   const std::string wanted = own_name(name);
   if (const auto it = std::ranges::find(sources, wanted, own_name); it != sources.end())
     return {*it};

@@ -62,9 +62,9 @@ TEST(Calibration, ARunThatIsLeftOutCannotSwayItsOwnPrediction) {
                      *result.fitted[0].means.tpot_ms);
   };
   const auto [held_out, fitted] = first();
-  *runs[0].measured.tpot_ms *= 1.15;
+  *runs[0].measured.tpot_ms *= 0.9;
   const auto [held_out_after, fitted_after] = first();
-  EXPECT_GT(fitted_after / fitted, 1.05);
+  EXPECT_LT(fitted_after / fitted, 0.97);
   EXPECT_NEAR(held_out_after / held_out, 1, 0.015);
 }
 

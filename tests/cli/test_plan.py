@@ -56,7 +56,9 @@ def test_prices_decide_between_gpus(optimised):
 
 
 def test_a_budget_of_gpus_gives_the_highest_load(optimised):
-    best = optimised.json(f"plan --model llama-3.1-70b --gpu h100 {CHAT} --total-gpus 16 --margin 0")["best"]
+    best = optimised.json(
+        f"plan --model llama-3.1-70b --gpu h100 {CHAT} --total-gpus 16 --margin 0"
+    )["best"]
     assert best["gpus"] == 16
 
     def attainment(factor):
@@ -97,7 +99,9 @@ def test_searches_cleanly_under_sanitizers(tokenyard):
 
 
 def test_the_margin_buys_room_for_slower_gpus(optimised, tmp_path):
-    question = f"plan --model llama-3.1-70b --gpu h100 --tp 4 --pools never {CHAT} --request-rate 200"
+    question = (
+        f"plan --model llama-3.1-70b --gpu h100 --tp 4 --pools never {CHAT} --request-rate 200"
+    )
     best, lean = optimised.json(question)["best"], optimised.json(question, "--margin 0")["best"]
     assert best["gpus"] > lean["gpus"]
 

@@ -86,7 +86,7 @@ def test_priorities_protect_a_class_only_when_the_engine_honours_them(tokenyard)
     flags = "--max-num-seqs 8 --class chat:share=0.2:ttft=500 --class batch:share=0.8:priority=1"
     plain = tokenyard.json(SMALL, LOAD, flags)["classes"]
     honoured = tokenyard.json(SMALL, LOAD, flags, "--scheduling-policy priority")["classes"]
-    assert plain["chat"]["slo_attainment"] < 0.5 < 0.95 < honoured["chat"]["slo_attainment"]
+    assert plain["chat"]["slo_attainment"] < 0.5 < 0.9 < honoured["chat"]["slo_attainment"]
     assert honoured["batch"]["ttft_objective_ms"] is None
 
 

@@ -70,10 +70,14 @@ def test_a_run_that_cannot_be_simulated_counts_in_full(tokenyard, tmp_path):
 
 
 def test_columns_describe_pools(tokenyard, tmp_path):
-    header = "prefill_replicas,prefill_tp,decode_replicas,decode_tp,input_len,output_len,concurrency"
+    header = (
+        "prefill_replicas,prefill_tp,decode_replicas,decode_tp,input_len,output_len,concurrency"
+    )
     report = tokenyard.json("validate", LLAMA, write(tmp_path, "p.csv", header, "2,1,3,2,900,9,4"))
     flags = "--prefill-replicas 2 --prefill-tp 1 --replicas 3 --tp 2 --max-concurrency 4"
-    run = tokenyard.json("simulate", LLAMA, flags, "--input-len 900 --output-len 9 --num-prompts 40")
+    run = tokenyard.json(
+        "simulate", LLAMA, flags, "--input-len 900 --output-len 9 --num-prompts 40"
+    )
     assert predictions(report) == means(run)
     assert run["gpus"] == 8
     assert report["summary"]["tpot"] is None

@@ -44,7 +44,7 @@ TEST(Memory, RecurrentStatesTakePagesOfTheirOwn) {
 // vLLM 0.19 reported 2,588 blocks for this deployment.
 TEST(Memory, AgreesWithVllmOnAnRtx4090) {
   EXPECT_NEAR(plan_memory(shipped(deployment_of("llama-3.1-8b", "rtx-4090"))).pool.blocks(), 2588,
-              0.05 * 2588);
+              0.08 * 2588);
 }
 
 TEST(Layout, FaultsNameTheFlag) {

@@ -60,7 +60,7 @@ TEST(Profile, RefusesWhatItCannotMean) {
     return error_of([&] { profile_of(text.replace(text.find(from), from.size(), to)); });
   };
   EXPECT_THAT(refusal("\"version\": 1", "\"version\": 2"), HasSubstr("upgrade"));
-  EXPECT_THAT(refusal("gemm_compute", "gem_compute"), HasSubstr("did you mean gemm_compute"));
+  EXPECT_THAT(refusal("gemm_compute", "gem_compute"), HasSubstr("did you mean 'gemm_compute'"));
   EXPECT_THAT(refusal("engine=sglang", "model=llama"), HasSubstr("'model=llama' is not a scope"));
   EXPECT_THAT(refusal("100", "-1"), HasSubstr("not a number above 0"));
   EXPECT_THAT(refusal("[0.5, 2]", "[2, 3]"), HasSubstr("from below 1"));

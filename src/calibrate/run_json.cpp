@@ -80,6 +80,9 @@ RunRecord bench_result(const Json& result, const std::string& source,
                 "benchmark at a fixed --request-rate");
   }
   if (result.contains("model_id")) set(run, "model", "model_id", result["model_id"]);
+  // Otherwise it names only an API.
+  if (result.contains("backend") && result["backend"] == "sglang")
+    set(run, "engine", "backend", result["backend"]);
   set_flags(result, settings, run);  // With what --metadata added.
   set(run, "num-prompts", "completed", std::llround(completed));
   set(run, "input-len", "total_input_tokens",
@@ -149,6 +152,8 @@ void read_bench_results(const std::string& path, std::span<const RunSetting> set
     return;
   }
   const Json json = parse_json(text, name);
+  if (json.contains("coefficients"))
+    return into.notes.push_back(name + " is a profile, and is skipped");
   if (!json.is_array()) return into.add(bench_result(json, name, settings));
   for (size_t i = 0; i < json.size(); ++i) {
     into.add(bench_result(json[i], fmt::format("{}[{}]", name, i), settings));

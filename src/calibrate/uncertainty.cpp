@@ -76,8 +76,8 @@ std::vector<std::string> traits_of(const Fleet& fleet, Shape shape) {
   return traits.all;
 }
 
-// Each is taken to add an independent error as large as the usual one.
-double widening(size_t extrapolations) { return std::sqrt(1.0 + extrapolations); }
+// Each is taken to add an independent error of half the usual variance.
+double widening(size_t extrapolations) { return std::sqrt(1 + extrapolations / 2.0); }
 
 Bands usual_bands(const Profile& profile, const Fleet& fleet) {
   std::vector<std::string> tags = tags_of(fleet.deployment);
@@ -95,8 +95,11 @@ Bands usual_bands(const Profile& profile, const Fleet& fleet) {
 void set_bands(const Profile& profile, const Fleet& fleet, Uncertainty& uncertainty) {
   uncertainty.bands = usual_bands(profile, fleet);
   const double power = widening(uncertainty.extrapolations.size());
+  // A long tail comes from stalls in the measured runs, and has nothing to do with extrapolating.
+  constexpr double kLongTail = 2;
   for (Band* band : {&uncertainty.bands.ttft, &uncertainty.bands.tpot}) {
-    *band = {std::pow(band->low, power), std::pow(band->high, power)};
+    *band = {std::pow(band->low, power),
+             band->high * std::pow(std::min(band->high, kLongTail), power - 1)};
   }
 }
 

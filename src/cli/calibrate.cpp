@@ -1,3 +1,6 @@
+#include <filesystem>
+
+#include "base/text.h"
 #include "cli/common_flags.h"
 #include "cli/console.h"
 #include "cli/fleet_flags.h"
@@ -12,6 +15,13 @@ namespace {
 void run(const Settings& settings) {
   if (!settings.has("runs") && !settings.has("kernels")) {
     throw Error("no runs are given", "try `tokenyard calibrate runs.csv --out mine.json`");
+  }
+  for (const char* flag : {"runs", "kernels"}) {
+    for (const std::string& path : settings.list(flag)) {
+      std::error_code ignored;
+      if (!std::filesystem::equivalent(path, settings.text("out").value_or(""), ignored)) continue;
+      throw Error("--out would replace the measurements in " + quote(path), "name another file");
+    }
   }
   const auto prior = read_profile(settings);
   CalibrationReport report{prior->name, settings.text("out"), read_runs(settings)};

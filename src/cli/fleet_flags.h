@@ -38,6 +38,10 @@ Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& m
 // vLLM runs the data-parallel ranks of a dense model independently. Returns whether there were any.
 bool spread_dense_ranks(Fleet& fleet);
 
+// Tells the user of flags that change nothing, given whether there may be several ranks and groups.
+void note_idle_flags(const Settings& settings, const Deployment& deployment, bool ranks,
+                     bool groups);
+
 // The flags that give `fleet` again, where it differs from `given` only by what a planner varies.
 std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given);
 

@@ -51,6 +51,8 @@ PlanQuestion read_question(const Settings& settings) {
   if (read_policies(settings).size() > 1)
     throw Error("plan takes one policy", "simulate compares several");
 
+  note_idle_flags(settings, question.fleets.front().deployment, model->expert_count() > 0,
+                  model->expert_count() > 0);
   question.fixed = read_fixed(settings, "replicas");
   question.prefill = read_fixed(prefill_settings(settings), "prefill-replicas");
   question.pools = read_pools(settings);

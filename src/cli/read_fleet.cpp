@@ -75,9 +75,9 @@ EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu
   const auto seqs = settings.integer("max-num-seqs", 1, kMaxBatch);
   const auto tokens = settings.integer("max-num-batched-tokens", 1, kMaxBatch);
   if (seqs && tokens && *seqs > *tokens) {
-    throw Error(
-        fmt::format("--max-num-seqs {} is more than --max-num-batched-tokens {}", *seqs, *tokens),
-        "each running sequence takes a token of every step's budget");
+    throw Error(fmt::format("{} {} is more than {} {}", settings.origin("max-num-seqs"), *seqs,
+                            settings.origin("max-num-batched-tokens"), *tokens),
+                "each running sequence takes a token of every step's budget");
   }
   engine.max_num_batched_tokens =
       tokens.value_or(std::max<int64_t>(engine.max_num_batched_tokens, seqs.value_or(0)));
@@ -100,6 +100,11 @@ EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu
   engine.mixed_chunks = settings.boolean("enable-mixed-chunk").value_or(false);
   engine.version = settings.text("engine-version").value_or("");
   engine.speculation = read_speculation(settings);
+  if (engine.speculation.width() > engine.max_num_batched_tokens) {
+    throw Error(fmt::format("a step of {} tokens cannot verify {} drafts",
+                            engine.max_num_batched_tokens, engine.speculation.draft_tokens),
+                "raise --max-num-batched-tokens above --draft-tokens");
+  }
   read_expert_settings(settings, engine);
   return engine;
 }
@@ -208,6 +213,27 @@ Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& m
       settings.integer("max-held", 1, 10'000'000).value_or(fleet.router.max_held);
   fleet.router.max_hold_ns = seconds("max-hold", fleet.router.max_hold_ns);
   return fleet;
+}
+
+void note_idle_flags(const Settings& settings, const Deployment& deployment, bool ranks,
+                     bool groups) {
+  for (const char* name : {"all-to-all", "overlap", "prefill-overlap"}) {
+    if (!ranks && settings.has(name))
+      note(settings.origin(name) + " has no effect without experts and --dp");
+  }
+  for (const char* name : {"balance-experts", "redundant-experts"}) {
+    if (!groups && settings.has(name))
+      note(settings.origin(name) + " has no effect without experts and --ep");
+  }
+  for (const std::string& tag : tags_of(deployment)) {
+    if (!tag.starts_with("release=")) continue;
+    if (!deployment.profile->coefficients.contains(tag)) {
+      note("the profile has no factors for " + printable(tag) +
+           ", so those of the engine alone are used");
+    } else if (tag.ends_with("-dev")) {
+      note("--engine-version has no number, so it is taken for a development build");
+    }
+  }
 }
 
 bool spread_dense_ranks(Fleet& fleet) {

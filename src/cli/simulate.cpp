@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
-#include <utility>
 
 #include "base/parallel.h"
 #include "cli/common_flags.h"
@@ -27,12 +27,15 @@ Fleet read_one_fleet(const Settings& settings) {
   }
   Fleet fleet = read_fleet(settings, model, gpus.front(), read_profile(settings));
 
-  // vLLM runs the data-parallel ranks of a dense model independently.
-  if (int& dp = fleet.deployment.layout.dp; model->expert_count() == 0 && dp > 1) {
-    fleet.replicas *= std::exchange(dp, 1);
+  if (spread_dense_ranks(fleet)) {
     note(fmt::format("the model is dense, so --dp gives independent replicas, {} in all",
-                     fleet.replicas));
+                     fleet.engines()));
   }
+  const auto any_pool = [&](int Layout::*size) {
+    return std::ranges::any_of(fleet.pools(),
+                               [&](const Pool& pool) { return pool.deployment.layout.*size > 1; });
+  };
+  note_idle_flags(settings, fleet.deployment, any_pool(&Layout::dp), any_pool(&Layout::ep));
   check_fleet(fleet);
   return fleet;
 }

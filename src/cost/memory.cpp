@@ -109,13 +109,14 @@ KvPool divide_into_pages(double full, double window, double state) {
 }
 
 std::string nearest_fit(Deployment deployment) {
+  const char* instead = deployment.layout.dwdp > 1 ? " --dwdp 1" : "";
   for (const Layout& layout : usual_layouts(*deployment.model, deployment.gpu)) {
     deployment.layout = layout;
     if (!plan_memory(deployment).fits()) continue;
     return fmt::format(
-        "--tp {} --pp {} --dp {} --ep {} is the smallest layout that fits; "
+        "--tp {} --pp {} --dp {} --ep {}{} is the smallest layout that fits; "
         "`tokenyard inspect MODEL --gpu GPU` lists them all",
-        layout.tp, layout.pp, layout.dp, layout.ep);
+        layout.tp, layout.pp, layout.dp, layout.ep, instead);
   }
   return "no usual layout fits: try a larger GPU, --quantization, or smaller batch limits";
 }

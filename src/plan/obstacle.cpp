@@ -206,14 +206,41 @@ Error blame_objectives(const PlanQuestion& question, const Traffic& traffic,
   return {message, "try a faster GPU, --quantization, a lighter load or a lower --attainment"};
 }
 
+// `unpooled` works, so the fault lies with the prefill pool or with having two.
+Error blame_pools(const PlanQuestion& question, Fleet unpooled) {
+  const std::string hint = "without pools, " + describe(unpooled) + " works";
+  Deployment prefill = unpooled.deployment;
+  const std::vector<Layout> layouts =
+      usual_layouts(*prefill.model, prefill.gpu, question.prefill.layout);
+  prefill.layout =
+      layouts.empty() ? question.prefill.layout.simplest(*prefill.model) : layouts.back();
+  unpooled.set_prefill({prefill});
+  try {
+    check_fleet(unpooled);
+  } catch (const Error& error) {
+    return error;
+  }
+  if (question.total_gpus) {
+    return {fmt::format("no two pools within --total-gpus {} meet the objectives",
+                        *question.total_gpus),
+            hint};
+  }
+  if (question.prefill.replicas) {
+    return {fmt::format("no fleet meets the objectives with --prefill-replicas {}",
+                        *question.prefill.replicas),
+            hint};
+  }
+  return {fmt::format("no fleet with pools meets the objectives: handing a request over adds "
+                      "{:.0f} ms or more to its TTFT",
+                      prefill.coefficients.handover_us / 1000),
+          hint};
+}
+
 }  // namespace
 
 Error find_obstacle(const PlanQuestion& question, const Traffic& traffic) {
   if (question.pools == PlanQuestion::Pools::kWith) {
-    if (const auto fleet = solve(question)) {
-      return {"no fleet with such a prefill pool fits and meets the objectives",
-              "without pools, " + describe(*fleet) + " works"};
-    }
+    if (const auto fleet = solve(question)) return blame_pools(question, *fleet);
   }
   const Options by_layout = list_options(question, traffic);
   if (by_layout.empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace tokenyard {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 constexpr size_t kFinalists = 3;  // Of each pool.
 constexpr double kRunnerUpRatio = 1.3;
 constexpr size_t kPairs = 2;
+constexpr int kHalvings = 8;
 constexpr double kDecodeShareOfTtft = 0.5;  // What a request may wait for room to decode.
 
 PlanQuestion question_for(Role role, const PlanQuestion& whole, Fleet fleet) {
@@ -71,16 +73,21 @@ std::vector<Finding> search_pools(const PlanQuestion& question, const Fleet& fle
       screen_pool(question_for(Role::kDecode, question, fleet), traffic, judge);
   if (decodes.empty()) return {};
   PlanQuestion prefill_question = question_for(Role::kPrefill, question, fleet);
-  if (Workload& workload = prefill_question.workload; workload.max_concurrency > 0) {
-    // Clients send as fast as the decode pool lets them.
-    const Run& run = decodes.front().trial.candidate;
-    const Summary& summary = run.result.summary;
-    workload.request_rate = workload.max_concurrency / (summary.e2el.mean_ms / 1000);
-    workload.max_concurrency = 0;
+  Workload& workload = prefill_question.workload;
+  const int64_t clients = std::exchange(workload.max_concurrency, 0);
+  if (clients > 0) {
+    workload.request_rate =
+        clients / (decodes.front().trial.candidate.result.summary.e2el.mean_ms / 1000);
+  }
+  // Clients send as fast as the decode pool lets them, or more slowly if the prefill pool is full.
+  std::vector<Finding> prefills = screen_pool(prefill_question, traffic, judge);
+  for (int i = 0; i < kHalvings && clients > 0 && prefills.empty(); ++i) {
+    *workload.request_rate /= 2;
+    prefills = screen_pool(prefill_question, traffic, judge);
   }
 
   std::vector<Option> pairs;
-  for (const Finding& prefill : screen_pool(prefill_question, traffic, judge)) {
+  for (const Finding& prefill : prefills) {
     for (const Finding& decode : decodes) {
       Option pair = decode.option;
       pair.fleet.replicas = decode.replicas;
@@ -92,7 +99,7 @@ std::vector<Finding> search_pools(const PlanQuestion& question, const Fleet& fle
   }
   std::ranges::stable_sort(pairs, {}, [&](const Option& pair) {
     return question.total_gpus ? -pair.capacity.requests_per_s * pair.fleet.replicas
-                               : pair.fleet.gpus();
+                               : pair.fleet.gpus() * pair.margin.steps;
   });
   pairs.resize(std::min(pairs.size(), kPairs));
   return Search(question, traffic, judge).settle(pairs);

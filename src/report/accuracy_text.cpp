@@ -138,12 +138,28 @@ std::string calibration_verdict(const CalibrationReport& report) {
   }
   const Score after = score(report.runs, calibration.checks[0].predictions);
   text += fmt::format("  after:  {}, cross-validated\n", mean_errors(after));
-  const auto sum = [](const Score& s) {
-    return s.tpot.value_or(Accuracy()).mean_error + s.ttft.value_or(Accuracy()).mean_error;
+  return text;
+}
+
+// Why the new profile should not be used, if so.
+std::string objection(const CalibrationReport& report) {
+  constexpr double kAbsurdError = 0.5;
+  const auto errors = [&](const std::vector<Prediction>& predictions) {
+    const Score s = score(report.runs, predictions);
+    return std::pair(s.tpot.value_or(Accuracy()), s.ttft.value_or(Accuracy()));
   };
-  return sum(after) < sum(before)
-             ? text
-             : text + "The fit does not predict better: keep the profile that you had.\n";
+  const Calibration& calibration = report.calibration;
+  if (report.runs.empty()) return "";
+  if (errors(calibration.fitted).first.median_error > kAbsurdError) {
+    return "The fit stays far from these runs: check their settings, and that times are in "
+           "milliseconds.\n";
+  }
+  if (calibration.checks.empty()) return "";
+  const auto before = errors(calibration.before);
+  const auto after = errors(calibration.checks[0].predictions);
+  const bool better = after.first.mean_error + after.second.mean_error <
+                      before.first.mean_error + before.second.mean_error;
+  return better ? "" : "The fit does not predict better: keep the profile that you had.\n";
 }
 
 }  // namespace
@@ -183,6 +199,7 @@ std::string to_text(const CalibrationReport& report) {
            cautions(report.runs, calibration.fitted) + "\n";
   }
   if (!calibration.kernels.empty()) text += kernel_table(calibration) + "\n";
+  if (const std::string why = objection(report); !why.empty()) return text + why;
   if (!report.path) return text + "Nothing was written: add --out FILE to keep the profile.\n";
   std::vector<std::string> flags = {"--profile", *report.path};
   const auto version = [](const MeasuredRun& run) { return run.fleet.deployment.engine.version; };

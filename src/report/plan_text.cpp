@@ -50,13 +50,13 @@ std::string verdict(const PlanReport& report) {
           ? fmt::format("Highest goodput for {} on {}: {} requests/s, under a load of {}\n", model,
                         gpus, rounded(sustained(best).request_goodput), load_text(best.workload))
           : fmt::format("Cheapest fleet for {} at {}: {}\n", model, load_text(best.workload), gpus);
-  text += "  " + describe_pools(best.fleet);
+  std::string pools = describe_pools(best.fleet);
   if (best.fleet.cost_per_hour() > 0) {
-    text += fmt::format("; {} an hour, {} per million output tokens",
-                        dollars(best.fleet.cost_per_hour()),
-                        dollars(sustained(best).cost_per_million_output_tokens));
+    pools += fmt::format("; {} an hour, {} per million output tokens",
+                         dollars(best.fleet.cost_per_hour()),
+                         dollars(sustained(best).cost_per_million_output_tokens));
   }
-  text += fmt::format(".\n  {}\n", attainment_text(report));
+  text += wrapped(pools + ".") + fmt::format("  {}\n", attainment_text(report));
   if (const auto margin = margin_text(report)) text += wrapped(*margin);
   text += uncertainty_text(best, "  ");
   for (const Pool& pool : best.fleet.pools()) {

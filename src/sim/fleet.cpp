@@ -30,6 +30,17 @@ ty_replica describe_engine(const Deployment& deployment) {
           .max_running = static_cast<uint32_t>(deployment.engine.max_num_seqs * layout.dp)};
 }
 
+Error for_prefill_pool(const Error& error) {
+  const auto rename = [](std::string text) {
+    for (const std::string_view flag : {"--tp", "--pp", "--dp", "--ep", "--dwdp", "--replicas"}) {
+      for (size_t at = text.find(flag); at != std::string::npos; at = text.find(flag, at + 1))
+        text.insert(at + 2, "prefill-");
+    }
+    return text;
+  };
+  return {"the prefill pool: " + rename(error.what()), rename(error.hint())};
+}
+
 }  // namespace
 
 void Fleet::set_prefill(Pool pool) {
@@ -64,7 +75,7 @@ void check_fleet(const Fleet& fleet) {
     try {
       check_deployment(pool.deployment);
     } catch (const Error& error) {
-      throw pool.deployment.role == Role::kPrefill ? error.at("the prefill pool") : error;
+      throw pool.deployment.role == Role::kPrefill ? for_prefill_pool(error) : error;
     }
     gpus += int64_t{pool.replicas} * pool.deployment.layout.gpus();
     engines += int64_t{pool.replicas} * pool.deployment.layout.dwdp;

@@ -86,3 +86,35 @@ def test_every_public_model_simulates(optimised, data):
         result = optimised.json("simulate --gpu b300 --num-prompts 8 --model", folder, flags)
         assert result["completed"] == 8, folder
         assert 0.5 < result["mean_tpot_ms"] < 500, folder
+
+
+LIGHT = "--model llama-3.1-8b --gpu h100 --input-len 50 --output-len 5 --request-rate 5"
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("simulate --prefill-tp 3", "--prefill-tp 3 does not divide"),
+        ("simulate --dwdp 2", "shares out experts"),
+        ("simulate --acceptance-rate 0.5", "has no drafts"),
+        ("simulate --draft-tokens 8 --max-num-batched-tokens 4", "cannot verify 8 drafts"),
+        ("plan --tp 1 --pp 1 --prefill-dwdp 2", "--prefill-dwdp 2 shares out experts"),
+        ("plan --tp 1 --pp 1 --pools always --total-gpus 1", "within --total-gpus 1"),
+        ("plan --tp 1 --pp 1 --pools always --ttft 60", "handing a request over"),
+        ("plan --pools never --prefill-tp 1", "leaves nothing"),
+    ],
+)
+def test_a_deployment_that_cannot_be_names_the_flag(optimised, flags, cause):
+    assert cause in optimised.error(flags, LIGHT)
+
+
+def test_flags_without_effect_get_a_note(tokenyard):
+    flags = "--num-prompts 5 --overlap --redundant-experts 8 --engine-version 9.9"
+    notes = tokenyard.run("simulate", LIGHT, flags).stderr
+    for text in ("--overlap has no effect", "--redundant-experts has no effect", "vllm-9.9"):
+        assert text in notes
+
+
+def test_a_dense_models_ranks_are_replicas_in_both_pools(tokenyard):
+    run = tokenyard.json("simulate", LIGHT, "--num-prompts 5 --dp 2 --prefill-replicas 3")
+    assert (run["replicas"], run["prefill"]["replicas"]) == (2, 6)

@@ -159,3 +159,9 @@ def test_drafts_and_dwdp_are_planned_for(optimised):
     fleet = "--model deepseek-r1 --quantization nvfp4 --gpu gb200 --engine trtllm --prefill-dwdp 4"
     best = optimised.json("plan", fleet, "--input-len 8000 --output-len 200 --request-rate 20")
     assert best["best"]["prefill"]["dwdp"] == 4
+
+
+def test_clients_slow_down_for_a_fixed_prefill_pool(optimised):
+    fleet = "--model llama-3.1-8b --gpu h100 --tp 1 --pp 1 --prefill-replicas 1"
+    answer = optimised.json("plan", fleet, "--input-len 500 --output-len 30 --max-concurrency 200")
+    assert answer["best"]["prefill"]["replicas"] == 1

@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kKernelRounds = 8;
 constexpr int kRunRounds = 4;
+constexpr size_t kMostRefittedRuns =
+    24;  // With few runs a fold is far from the whole, so it is fitted afresh.
 constexpr int kStepsPerRound = 3;
 constexpr int kFewestDeployments = 4;  // To leave them out whole, and not single runs.
 
@@ -30,6 +32,9 @@ std::vector<int> number_groups(std::span<const MeasuredRun> runs, const RunLabel
   for (const MeasuredRun& run : runs) groups.push_back(numbers[label(run)]);
   return groups;
 }
+
+// As Fit::leave_out.
+using LeaveOut = std::function<std::vector<Profile>(std::span<const int>, int)>;
 
 class Calibrator {
  public:
@@ -46,7 +51,8 @@ class Calibrator {
 
  private:
   void improve(Fit& fit, const char* subject, int rounds, int steps, size_t count) const;
-  CrossValidation cross_validate(const Fit& fit, const std::string& left_out,
+  Fit fit_to(const Profile& start, std::span<const Observation> observations) const;
+  CrossValidation cross_validate(const LeaveOut& leave_out, const std::string& left_out,
                                  std::vector<int> groups) const;
   void report(const std::string& text) const {
     if (options_.on_progress) options_.on_progress(text);
@@ -98,12 +104,19 @@ void Calibrator::predict(const Profile& profile, const std::function<bool(size_t
   });
 }
 
-CrossValidation Calibrator::cross_validate(const Fit& fit, const std::string& left_out,
+Fit Calibrator::fit_to(const Profile& start, std::span<const Observation> observations) const {
+  Fit fit(start, options_.shared ? shared_run_freedom() : own_run_freedom(), observations,
+          options_.threads);
+  improve(fit, "runs", kRunRounds, kStepsPerRound, observations.size());
+  return fit;
+}
+
+CrossValidation Calibrator::cross_validate(const LeaveOut& leave_out, const std::string& left_out,
                                            std::vector<int> groups) const {
   CrossValidation check{left_out, std::ranges::max(groups) + 1};
   const int folds = std::min(check.groups, options_.folds);
   for (int& group : groups) group %= folds;
-  std::vector<Profile> profiles = fit.leave_out(groups, folds);
+  std::vector<Profile> profiles = leave_out(groups, folds);
   for (int fold = 0; fold < folds; ++fold) {
     report(fmt::format("leaving out each {}: {} of {}", left_out, fold + 1, folds));
     const auto held = [&](size_t i) { return groups[i] == fold; };
@@ -122,22 +135,33 @@ void Calibrator::fit_runs(const Profile& prior, const Profile& start, Calibratio
   observations.reserve(runs_.size());
   for (size_t i = 0; i < runs_.size(); ++i)
     observations.push_back(observe(runs_[i], deployments[i]));
-  Fit fit(start, options_.shared ? shared_run_freedom() : own_run_freedom(), observations,
-          options_.threads);
-  improve(fit, "runs", kRunRounds, kStepsPerRound, runs_.size());
+  const Fit fit = fit_to(start, observations);
   result.profile = fit.profile();
   for (const MeasuredRun& run : runs_) add_evidence(run, result.profile);
   if (runs_.size() == 1 || options_.folds < 2) return;
 
+  const LeaveOut leave_out = [&](std::span<const int> fold_of, int folds) {
+    if (runs_.size() > kMostRefittedRuns) return fit.leave_out(fold_of, folds);
+    std::vector<Profile> profiles;
+    for (int fold = 0; fold < folds; ++fold) {
+      std::vector<Observation> rest;
+      for (size_t i = 0; i < runs_.size(); ++i) {
+        if (fold_of[i] != fold) rest.push_back(observations[i]);
+      }
+      profiles.push_back(fit_to(start, rest).profile());
+    }
+    return profiles;
+  };
   if (std::ranges::max(deployments) + 1 >= kFewestDeployments) {
-    result.checks.push_back(cross_validate(fit, "deployment", deployments));
+    result.checks.push_back(cross_validate(leave_out, "deployment", deployments));
   } else {
     std::vector<int> each(runs_.size());
     std::iota(each.begin(), each.end(), 0);
-    result.checks.push_back(cross_validate(fit, "run", each));
+    result.checks.push_back(cross_validate(leave_out, "run", each));
   }
   const std::vector<int> models = number_groups(runs_, &MeasuredRun::model);
-  if (std::ranges::max(models) > 0) result.checks.push_back(cross_validate(fit, "model", models));
+  if (std::ranges::max(models) > 0)
+    result.checks.push_back(cross_validate(leave_out, "model", models));
   result.profile.errors = fit_bands(prior, runs_, result.checks[0].predictions, options_.shared);
   for (CrossValidation& check : result.checks) {
     for (size_t i = 0; i < runs_.size(); ++i)

@@ -56,13 +56,8 @@ Freedom own_kernel_freedom() {
           kKernelNoise};
 }
 
-// A user's host and network can be far slower than a benchmark's.
 Freedom own_run_freedom() {
-  return {{{all, {"gpu"}, 0.6},
-           {timed, {"gpu", "engine"}, 0.4},
-           {{kOperator}, {"gpu", "engine"}, 0.4},
-           {{kEngine}, {"gpu", "engine"}, 1.5},
-           {{kMatmul}, {"gpu", "type"}, 0.3}},
+  return {{{all, {"gpu"}, 0.6}, {all, {"gpu", "engine"}, 0.4}, {{kMatmul}, {"gpu", "type"}, 0.3}},
           {0.04, 0.12}};
 }
 

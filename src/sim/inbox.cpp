@@ -10,7 +10,9 @@ Habits::Habits(const Deployment& deployment) {
   stream_tokens = c.stream_tokens;
   if (deployment.layout.pp > 1) return;
   scheduled_ahead = std::min(c.scheduled_ahead, 1.0);
-  const bool gathers = deployment.layout.dp > 1 && deployment.role == Role::kBoth;
+  // TensorRT-LLM holds prompts back until its ranks can prefill together.
+  const bool gathers = deployment.layout.dp > 1 && deployment.role == Role::kBoth &&
+                       deployment.engine.kind == EngineKind::kTrtllm;
   poll_steps = c.poll_steps + (gathers ? c.rank_poll_steps : 0);
 }
 

@@ -65,7 +65,7 @@ TEST(Calibration, ARunThatIsLeftOutCannotSwayItsOwnPrediction) {
   *runs[0].measured.tpot_ms *= 0.9;
   const auto [held_out_after, fitted_after] = first();
   EXPECT_LT(fitted_after / fitted, 0.97);
-  EXPECT_NEAR(held_out_after / held_out, 1, 0.015);
+  EXPECT_EQ(held_out_after, held_out);
 }
 
 TEST(Calibration, FitsKernelTimingsWithTheCostModelsFormula) {

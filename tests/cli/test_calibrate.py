@@ -44,9 +44,9 @@ def test_the_profile_is_used_everywhere(optimised, runs, tmp_path):
     assert again["mean_tpot_ms"] == best["mean_tpot_ms"]
 
 
-def test_the_profile_does_not_depend_on_threads(tokenyard, runs, tmp_path):
-    text = tokenyard.run("calibrate", runs, "--out a.json --threads 1").stdout
-    tokenyard.run("calibrate", runs, "--out b.json --threads 3")
+def test_the_profile_does_not_depend_on_threads(optimised, runs, tmp_path):
+    text = optimised.run("calibrate", runs, "--out a.json --threads 1").stdout
+    optimised.run("calibrate", runs, "--out b.json --threads 3")
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
     assert "cross-validated" in text
     assert text.endswith("--profile a.json\n")
@@ -67,20 +67,6 @@ def test_one_dense_run_carries_over_to_a_mixture_of_experts(optimised, data):
     qwen = logs / "RTXPRO6000_Qwen3-30B-A3B-Instruct-2507"
     report = optimised.json("validate", qwen, "--profile rtx.json")
     assert report["summary"]["e2el"]["mean_error"] < 0.15
-
-
-def test_learns_a_distant_client(optimised, tmp_path):
-    lines = ["input_len,output_len,concurrency,ttft_ms,tpot_ms"]
-    fleet = "--model llama-3.1-8b --gpu h100"
-    for tokens in (200, 2000):
-        for clients in (1, 2, 4, 8):
-            load = f"--input-len {tokens} --max-concurrency {clients} --num-prompts {10 * clients}"
-            run = optimised.json("simulate --output-len 200", fleet, load)
-            lines.append(f"{tokens},200,{clients},{run['mean_ttft_ms'] + 80},{run['mean_tpot_ms']}")
-    (tmp_path / "runs.csv").write_text("\n".join(lines))
-    report = optimised.json("calibrate runs.csv", fleet)
-    before, after = (report[key]["summary"]["ttft"]["mean_error"] for key in ("before", "after"))
-    assert after < before / 3
 
 
 def test_neither_replaces_its_input_nor_recommends_nonsense(tokenyard, tmp_path):

@@ -1,11 +1,18 @@
-"""Runs clang-tidy on all cores, skipping files that passed before and have not changed since."""
+"""Runs clang-tidy on all cores, skipping files that passed before and have not changed since.
+
+Nearly all of its time goes on library headers, so a folder's files are checked as one text where
+their private names allow that.
+"""
 
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,31 +32,59 @@ def fingerprint(command: str, settings: bytes) -> str:
     return digest.hexdigest()
 
 
-def check(build: Path, entry: dict[str, str], settings: bytes) -> bool:
-    mark = PASSED / fingerprint(entry["command"], settings)
-    if mark.exists():
-        return True
-    command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", str(build)]
-    result = subprocess.run([*command, entry["file"]], capture_output=True, text=True)
-    if result.returncode != 0:
-        print(result.stdout or result.stderr, flush=True)
-        return False
-    mark.touch()
-    return True
+def locate(files: list[Path], line: int) -> str:
+    for file in files:
+        length = file.read_text().count("\n")
+        if line <= length:
+            return f"{file}:{line}"
+        line -= length
+    raise ValueError(line)
+
+
+def clean_files(files: list[Path], flags: tuple[str, ...], build: Path) -> list[Path]:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=build) as joined:
+        joined.write("".join(file.read_text() for file in files))
+        joined.flush()
+        source = joined.name if len(files) > 1 else str(files[0])
+        syntax = ["clang++", "-fsyntax-only", "-Werror", *flags, source]
+        if len(files) > 1 and subprocess.run(syntax, capture_output=True).returncode != 0:
+            halves = files[: len(files) // 2], files[len(files) // 2 :]
+            return [file for half in halves for file in clean_files(half, flags, build)]
+        command = ["clang-tidy", "--quiet", source, "--", *flags]
+        result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        return files
+    place = re.compile(rf"{re.escape(joined.name)}:(\d+)")
+    print(place.sub(lambda at: locate(files, int(at[1])), result.stdout or result.stderr))
+    sys.stdout.flush()
+    return []
 
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
-    entries = [entry for entry in entries if build not in Path(entry["file"]).parents]
+    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    files = [file for file in commands if build not in file.parents]
     settings = subprocess.check_output(["clang-tidy", "--version"])
     settings += b"".join(path.read_bytes() for path in sorted(ROOT.glob("*/.clang-tidy")))
     settings += (ROOT / ".clang-tidy").read_bytes()
     PASSED.mkdir(parents=True, exist_ok=True)
+
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda entry: check(build, entry, settings), entries))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")
-    return 0 if all(passed) else 1
+        digests = pool.map(lambda file: fingerprint(commands[file], settings), files)
+        marks = {file: PASSED / digest for file, digest in zip(files, digests, strict=True)}
+        groups = defaultdict(list)
+        for file in files:
+            words = shlex.split(commands[file])
+            flags = (*words[1 : words.index("-o")], "-Wno-unknown-warning-option")
+            if not marks[file].exists():
+                groups[file.parent if file.suffix == ".cpp" else file, flags].append(file)
+        for clean in pool.map(lambda key: clean_files(groups[key], key[1], build), groups):
+            for file in clean:
+                marks[file].touch()
+    passed = sum(mark.exists() for mark in marks.values())
+    print(f"clang-tidy: {passed} of {len(files)} files are clean")
+    return 0 if passed == len(files) else 1
 
 
 if __name__ == "__main__":

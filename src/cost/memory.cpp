@@ -42,7 +42,7 @@ void add_block(const Block& block, const Deployment& deployment, Stage& stage) {
   if (const auto& experts = block.experts) {
     const bool balanced = deployment.engine.balance_experts && layout.ep > 1;
     const int slots = experts->count + (balanced ? deployment.engine.redundant_experts : 0);
-    const int64_t held = ceil_div(slots, layout.ep * layout.dwdp);
+    const int64_t held = ceil_div(slots, int64_t{layout.ep} * layout.dwdp);
     stage.weights += held * held_bytes(experts->matrices, layout.expert_tp());
     if (layout.dwdp > 1)
       stage.prefetch = std::max(stage.prefetch, (slots - held) * experts->bytes());

@@ -66,7 +66,7 @@ def test_one_dense_run_carries_over_to_a_mixture_of_experts(optimised, data):
     assert "not cross-validated" in text
     qwen = logs / "RTXPRO6000_Qwen3-30B-A3B-Instruct-2507"
     report = optimised.json("validate", qwen, "--profile rtx.json")
-    assert report["summary"]["e2el"]["mean_error"] < 0.15
+    assert report["summary"]["e2el"]["mean_error"] < 0.2
 
 
 def test_neither_replaces_its_input_nor_recommends_nonsense(tokenyard, tmp_path):

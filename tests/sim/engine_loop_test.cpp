@@ -47,7 +47,7 @@ double steps_to_first_token(double Coefficients::*habit, double value) {
   c.eager_block_us = c.request_overhead_us = 0;
   c.*habit = value;
   std::vector<Request> requests = {{0, 10, 30'000}};
-  for (int i = 1; i <= 60; ++i) requests.push_back({i * 2017 * kMillisecond, 10, 200});
+  for (int i = 1; i <= 60; ++i) requests.push_back({2017 * kMillisecond * i, 10, 200});
   const auto records = record(fleet, listed(requests)).records;
   double sum = 0;
   for (int i = 1; i <= 60; ++i) sum += 1.0 * records[i].ttft_ns() / records[i].tpot_ns();

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/interrupt.h"
+
 namespace tokenyard {
 
 int available_cores() {
@@ -23,9 +25,14 @@ void parallel_for(size_t count, int threads, const std::function<void(size_t)>& 
   std::atomic<size_t> next = 0;
   std::once_flag failed;
   std::exception_ptr failure;
+  const InterruptFlag* flag = InterruptScope::current();
   const auto work = [&] {
+    const InterruptScope scope(flag);
     try {
-      for (size_t index = next++; index < count; index = next++) task(index);
+      for (size_t index = next++; index < count; index = next++) {
+        check_interrupt();
+        task(index);
+      }
     } catch (...) {
       next = count;
       std::call_once(failed, [&] { failure = std::current_exception(); });

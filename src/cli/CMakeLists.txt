@@ -1,8 +1,1 @@
-find_package(CLI11 REQUIRED)
-
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(tokenyard ${sources})
-target_link_libraries(tokenyard PRIVATE tokenyard_report CLI11::CLI11)
-set_source_files_properties(parser.cpp PROPERTIES
-  COMPILE_DEFINITIONS TOKENYARD_VERSION="${PROJECT_VERSION}"
-  COMPILE_OPTIONS -O1)
+tokenyard_library(cli PUBLIC tokenyard_report)

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "cli/run_flags.h"
 #include "io/file.h"
@@ -12,7 +11,7 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& settings) {
+void run(const Settings& settings, Console& console) {
   if (!settings.has("runs") && !settings.has("kernels")) {
     throw Error("no runs are given", "try `tokenyard calibrate runs.csv --out mine.json`");
   }
@@ -24,28 +23,24 @@ void run(const Settings& settings) {
     }
   }
   const auto prior = read_profile(settings);
-  CalibrationReport report{prior->name, settings.text("out"), read_runs(settings)};
+  CalibrationReport report{prior->name, settings.text("out"), read_runs(settings, prior, console)};
   const KernelTimings kernels =
       settings.has("kernels") ? read_kernel_timings(*settings.text("kernels")) : KernelTimings();
   CalibrationOptions options{.shared = settings.boolean("shared").value_or(false),
                              .threads = read_threads(settings)};
   options.folds = settings.integer("folds", 0, 1000).value_or(options.folds);
   {
-    const InterruptGuard guard;
+    const Console::Busy busy(console);
     std::optional<AtomicFile> file;
     if (report.path) file.emplace(*report.path);
-    Progress progress;
-    options.on_progress = [&](const std::string& text) {
-      InterruptGuard::check();
-      progress.show(text);
-    };
+    options.on_progress = [&](const std::string& text) { console.progress(text); };
     report.calibration = calibrate(*prior, report.runs, kernels, options);
     if (file) {
       file->write(to_json(report.calibration.profile));
       file->commit();
     }
   }
-  print(wants_json(settings) ? to_json(report) : to_text(report));
+  console.report(report);
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "cli/console.h"
 #include "io/settings.h"
 
 namespace tokenyard {
@@ -32,16 +34,14 @@ struct Command {
   std::string summary;
   std::string example;
   std::vector<FlagGroup> groups;
-  void (*run)(const Settings&) = nullptr;
-  std::string positional;  // The flag whose values may also stand alone.
+  void (*run)(const Settings&, Console&) = nullptr;  // Throws Error and Interrupted.
+  std::string positional;                            // The flag whose values may also stand alone.
 
-  std::vector<Flag> flags() const {
-    std::vector<Flag> all;
-    for (const FlagGroup& group : groups)
-      all.insert(all.end(), group.flags.begin(), group.flags.end());
-    return all;
-  }
+  std::vector<Flag> flags() const;
+  std::optional<Flag> find_flag(std::string spelling) const;  // With dashes or underscores.
 };
+
+std::vector<Command> all_commands();  // In the order of --help.
 
 Command plan_command();
 Command simulate_command();

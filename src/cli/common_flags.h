@@ -10,10 +10,6 @@ namespace tokenyard {
 // A command's own flags, followed by those that every command has.
 FlagGroup command_flags(std::vector<Flag> own = {});
 
-inline bool wants_json(const Settings& settings) {
-  return settings.boolean("json").value_or(false);
-}
-
 int read_threads(const Settings& settings);
 
 // The command line that gives these groups' settings.

@@ -1,52 +1,53 @@
 #pragma once
 
-#include <chrono>
-#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace tokenyard {
 
-// Results go to standard output. Throws Error if they cannot be written.
-void print(std::string_view text);
+struct RequestColumns;
 
-// Everything else goes to standard error.
-void note(std::string_view text);
-void notes(std::span<const std::string> texts);
-
-// A line on a terminal's standard error that appears once work has taken a second. Thread-safe.
-class Progress {
+// Where a command's results and remarks go: to a terminal, or to a caller in Python.
+class Console {
  public:
-  Progress() = default;
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  enum class Form { kText, kJson, kRequests };
 
-  void show(std::string_view text);
+  // While one lives, Ctrl-C waits for check_interrupt(), so that destructors can remove
+  // half-written files. Make it before any of them.
+  class Busy {
+   public:
+    explicit Busy(Console& console) : console_(console) { console_.set_busy(true); }
+    Busy(const Busy&) = delete;
+    Busy& operator=(const Busy&) = delete;
+    ~Busy() { console_.set_busy(false); }
+
+   private:
+    Console& console_;
+  };
+
+  virtual ~Console() = default;
+
+  // A command's result, in the forms that are wanted: see report/json.h and report/text.h.
+  template <typename Subject>
+  void report(const Subject& subject) {
+    if (wants(Form::kJson)) print(Form::kJson, to_json(subject));
+    if (wants(Form::kText)) print(Form::kText, to_text(subject));
+  }
+
+  virtual bool wants(Form form) const = 0;
+  virtual void print(Form form, std::string_view text) = 0;  // Throws Error.
+  virtual void keep(RequestColumns&& /*requests*/) {}        // Those of each run, in order.
+
+  // These may be called on any thread.
+  virtual void note(std::string_view text) = 0;
+  virtual void progress(std::string_view /*text*/) {}
+  void notes(std::span<const std::string> texts) {
+    for (const std::string& text : texts) note(text);
+  }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  std::mutex mutex_;
-  Clock::time_point due_ = Clock::now() + std::chrono::seconds(1);
-  bool shown_ = false;
-};
-
-struct Interrupted {
-  int signal = 0;
-};
-
-// While one lives, Ctrl-C and SIGTERM wait for check(), so that destructors can remove
-// half-written files. A second signal ends the process at once.
-class InterruptGuard {
- public:
-  InterruptGuard();
-  InterruptGuard(const InterruptGuard&) = delete;
-  InterruptGuard& operator=(const InterruptGuard&) = delete;
-  ~InterruptGuard();
-
-  static void check();  // Throws Interrupted.
+  virtual void set_busy(bool /*busy*/) {}
 };
 
 }  // namespace tokenyard

@@ -18,7 +18,7 @@ FlagGroup pool_flags();
 FlagGroup routing_flags();
 std::vector<FlagGroup> fleet_flags();  // All of those.
 
-std::shared_ptr<const Model> read_model(const Settings& settings);
+std::shared_ptr<const Model> read_model(const Settings& settings, Console& console);
 std::vector<Gpu> read_gpus(const Settings& settings);  // Empty without --gpu.
 std::vector<Policy> read_policies(const Settings& settings);
 NumberType read_kv_cache_type(const Settings& settings, const Model& model);
@@ -31,7 +31,8 @@ bool asks_for_pools(const Settings& settings);
 // its limits, unless it is given any of its own.
 Settings prefill_settings(const Settings& settings);
 
-// Dimensions that no flag gives are 1. The policy is the first.
+// Dimensions that no flag gives are 1. The policy is the first. Without a profile, the caller
+// applies one.
 Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& model,
                  const Gpu& gpu, const std::shared_ptr<const Profile>& profile);
 
@@ -40,7 +41,7 @@ bool spread_dense_ranks(Fleet& fleet);
 
 // Tells the user of flags that change nothing, given whether there may be several ranks and groups.
 void note_idle_flags(const Settings& settings, const Deployment& deployment, bool ranks,
-                     bool groups);
+                     bool groups, Console& console);
 
 // The flags that give `fleet` again, where it differs from `given` only by what a planner varies.
 std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given);

@@ -1,5 +1,4 @@
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -7,8 +6,8 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& settings) {
-  Inspection inspection{read_model(settings)};
+void run(const Settings& settings, Console& console) {
+  Inspection inspection{read_model(settings, console)};
   inspection.kv_cache_type = read_kv_cache_type(settings, *inspection.model);
   for (const Gpu& gpu : read_gpus(settings)) {
     Deployment deployment =
@@ -21,7 +20,7 @@ void run(const Settings& settings) {
       if (memory.fits()) fits.push_back({layout, memory});
     }
   }
-  print(wants_json(settings) ? to_json(inspection) : to_text(inspection));
+  console.report(inspection);
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "model/load.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -7,11 +6,11 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& settings) {
+void run(const Settings& /*settings*/, Console& console) {
   Catalog catalog{.policies = built_in_policies()};
   for (const std::string& name : model_preset_names()) catalog.models.push_back(load_model(name));
   for (const std::string& name : gpu_preset_names()) catalog.gpus.push_back(load_gpu(name));
-  print(wants_json(settings) ? to_json(catalog) : to_text(catalog));
+  console.report(catalog);
 }
 
 }  // namespace

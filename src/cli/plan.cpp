@@ -1,7 +1,5 @@
-
 #include "base/text.h"
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "cli/workload_flags.h"
 #include "io/file.h"
@@ -9,6 +7,7 @@
 #include "report/format.h"
 #include "report/html.h"
 #include "report/json.h"
+#include "report/request_columns.h"
 #include "report/text.h"
 
 namespace tokenyard {
@@ -37,9 +36,9 @@ PlanQuestion::Pools read_pools(const Settings& settings) {
   return settings.has("replicas") || settings.has("dwdp") ? kWithout : kCompare;
 }
 
-PlanQuestion read_question(const Settings& settings) {
+PlanQuestion read_question(const Settings& settings, Console& console) {
   PlanQuestion question;
-  const auto model = read_model(settings);
+  const auto model = read_model(settings, console);
   const auto profile = read_profile(settings);
   for (const Gpu& gpu : read_gpus(settings)) {
     Fleet& fleet = question.fleets.emplace_back(read_fleet(settings, model, gpu, profile));
@@ -52,42 +51,43 @@ PlanQuestion read_question(const Settings& settings) {
     throw Error("plan takes one policy", "simulate compares several");
 
   note_idle_flags(settings, question.fleets.front().deployment, model->expert_count() > 0,
-                  model->expert_count() > 0);
+                  model->expert_count() > 0, console);
   question.fixed = read_fixed(settings, "replicas");
   question.prefill = read_fixed(prefill_settings(settings), "prefill-replicas");
   question.pools = read_pools(settings);
   question.margin = settings.number("margin", 0, 3).value_or(question.margin);
-  question.workload = read_workload(settings);
+  question.workload = read_workload(settings, console);
   question.total_gpus = settings.integer("total-gpus", 1, 100'000);
   question.attainment = settings.number("attainment", 0.01, 1).value_or(question.attainment);
   question.threads = read_threads(settings);
   return question;
 }
 
-Plan plan_with_progress(PlanQuestion question) {
-  Progress progress;
-  question.on_progress = [&](int count) {
-    InterruptGuard::check();
-    progress.show(count_of(count, "simulation"));
-  };
-  return plan(question);
+// The search keeps no records, so the winner runs once more.
+RequestColumns requests_of(const Run& run) {
+  RequestColumns requests(run.workload.classes);
+  simulate(run.fleet, run.workload,
+           {.on_request = [&](const RequestRecord& record) { requests.add(record); }});
+  return requests;
 }
 
-void save_scripts(const Run& best, const Settings& settings, const std::string& folder) {
+void save_scripts(const Run& best, const Settings& settings, const std::string& folder,
+                  Console& console) {
   const LaunchFiles launch =
       launch_files(best.fleet, best.workload,
                    {*settings.text("model"), settings.parsed("quantization", parse_quantization)});
   save_launch_files(launch, folder);
-  notes(launch.notes);
-  note("the launch files are in " + printable(folder) + "; start with README.md");
+  console.notes(launch.notes);
+  console.note("the launch files are in " + printable(folder) + "; start with README.md");
 }
 
-void run(const Settings& settings) {
-  PlanReport report{read_question(settings)};
-  const InterruptGuard guard;
+void run(const Settings& settings, Console& console) {
+  PlanReport report{read_question(settings, console)};
+  const Console::Busy busy(console);
   std::optional<AtomicFile> page;
   if (const auto path = settings.text("html")) page.emplace(*path);
-  report.plan = plan_with_progress(report.question);
+  report.question.on_progress = [&](int count) { console.progress(count_of(count, "simulation")); };
+  report.plan = plan(report.question);
   for (const Run& candidate : report.plan.candidates) {
     report.reproductions.push_back({fleet_arguments(candidate.fleet, settings),
                                     workload_arguments(candidate.workload, settings)});
@@ -96,11 +96,14 @@ void run(const Settings& settings) {
     page->write(plan_page(report));
     page->commit();
   }
-  if (wants_json(settings)) print(to_json(report));
-  if (report.plan.obstacle) throw Error(*report.plan.obstacle);
-  if (!wants_json(settings)) print(to_text(report));
-  if (const auto folder = settings.text("save-dir"))
-    save_scripts(report.plan.candidates.front(), settings, *folder);
+  if (report.plan.obstacle) {
+    if (console.wants(Console::Form::kJson)) console.print(Console::Form::kJson, to_json(report));
+    throw Error(*report.plan.obstacle);
+  }
+  const Run& best = report.plan.candidates.front();
+  if (console.wants(Console::Form::kRequests)) console.keep(requests_of(best));
+  console.report(report);
+  if (const auto folder = settings.text("save-dir")) save_scripts(best, settings, *folder, console);
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "model/load.h"
 
@@ -111,15 +110,16 @@ EngineConfig read_engine(const Settings& settings, const Model& model, const Gpu
 
 }  // namespace
 
-std::shared_ptr<const Model> read_model(const Settings& settings) {
+std::shared_ptr<const Model> read_model(const Settings& settings, Console& console) {
   const auto source = settings.text("model");
   if (!source)
     throw Error("no model is given", "try --model llama-3.1-70b, or see `tokenyard list`");
   auto model = std::make_shared<const Model>(
       load_model(*source, settings.parsed("quantization", parse_quantization)));
-  notes(model->notes);
+  console.notes(model->notes);
   if (settings.integer("max-model-len", 1, kMaxRequestTokens) > model->max_length) {
-    note(fmt::format("--max-model-len is above the model's own limit of {}", model->max_length));
+    console.note(
+        fmt::format("--max-model-len is above the model's own limit of {}", model->max_length));
   }
   return model;
 }
@@ -193,7 +193,7 @@ Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& m
   const auto read_deployment = [&](const Settings& own) {
     Deployment deployment{model, gpu, read_layout_filter(own).simplest(*model),
                           read_engine(own, *model, gpu)};
-    apply_profile(profile, deployment);
+    if (profile) apply_profile(profile, deployment);
     return deployment;
   };
   const auto seconds = [&](const char* name, Nanos fallback_ns) {
@@ -216,22 +216,22 @@ Fleet read_fleet(const Settings& settings, const std::shared_ptr<const Model>& m
 }
 
 void note_idle_flags(const Settings& settings, const Deployment& deployment, bool ranks,
-                     bool groups) {
+                     bool groups, Console& console) {
   for (const char* name : {"all-to-all", "overlap", "prefill-overlap"}) {
     if (!ranks && settings.has(name))
-      note(settings.origin(name) + " has no effect without experts and --dp");
+      console.note(settings.origin(name) + " has no effect without experts and --dp");
   }
   for (const char* name : {"balance-experts", "redundant-experts"}) {
     if (!groups && settings.has(name))
-      note(settings.origin(name) + " has no effect without experts and --ep");
+      console.note(settings.origin(name) + " has no effect without experts and --ep");
   }
   for (const std::string& tag : tags_of(deployment)) {
     if (!tag.starts_with("release=")) continue;
     if (!deployment.profile->coefficients.contains(tag)) {
-      note("the profile has no factors for " + printable(tag) +
-           ", so those of the engine alone are used");
+      console.note("the profile has no factors for " + printable(tag) +
+                   ", so those of the engine alone are used");
     } else if (tag.ends_with("-dev")) {
-      note("--engine-version has no number, so it is taken for a development build");
+      console.note("--engine-version has no number, so it is taken for a development build");
     }
   }
 }

@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "calibrate/assumptions.h"
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "cli/workload_flags.h"
 #include "model/find.h"
@@ -35,9 +35,11 @@ std::vector<RunSetting> run_settings() {
 // Loads each model once, and gives each note once.
 class RunBuilder {
  public:
-  explicit RunBuilder(const Settings& flags) : flags_(flags), profile_(read_profile(flags)) {}
+  RunBuilder(const Settings& flags, std::shared_ptr<const Profile> profile, Console& console)
+      : flags_(flags), profile_(std::move(profile)), console_(console) {}
 
   MeasuredRun build(RunRecord record) {
+    check_interrupt();
     for (const auto& [name, entry] : flags_.entries()) record.settings.set(name, entry);
     assume_flags(record);
     const Settings& settings = record.settings;
@@ -45,7 +47,7 @@ class RunBuilder {
     require(record, "gpu");
     const Gpu gpu = *settings.parsed("gpu", load_gpu);
     MeasuredRun run{record.source, *settings.text("model"),
-                    read_fleet(settings, model_of(settings), gpu, profile_), workload_of(record)};
+                    read_fleet(settings, model_of(settings), gpu, nullptr), workload_of(record)};
     spread_dense_ranks(run.fleet);
     run.shape = shape_of(run.workload);
     run.measured = record.measured;
@@ -64,7 +66,7 @@ class RunBuilder {
   }
 
   void note_once(const std::string& text) {
-    if (noted_.insert(text).second) note(text);
+    if (noted_.insert(text).second) console_.note(text);
   }
 
   std::shared_ptr<const Model> model_of(const Settings& settings) {
@@ -81,7 +83,7 @@ class RunBuilder {
     return model;
   }
 
-  static Workload workload_of(const RunRecord& record) {
+  Workload workload_of(const RunRecord& record) const {
     const Settings& settings = record.settings;
     if (!record.trace) {
       require(record, "input-len");
@@ -89,7 +91,7 @@ class RunBuilder {
     }
     if (!settings.has("max-concurrency") && !(record.trace && record.trace->has_times))
       require(record, "request-rate");
-    Workload workload = read_workload(settings, record.trace);
+    Workload workload = read_workload(settings, console_, record.trace);
     if (workload.num_requests == 0)
       throw Error(record.source + " has no requests", "check its num_prompts");
     return workload;
@@ -97,6 +99,7 @@ class RunBuilder {
 
   const Settings& flags_;
   std::shared_ptr<const Profile> profile_;
+  Console& console_;
   std::map<std::pair<std::string, std::optional<NumberType>>, std::shared_ptr<const Model>> models_;
   std::set<std::string> noted_;
 };
@@ -131,11 +134,13 @@ std::vector<FlagGroup> run_flag_groups(std::vector<Flag> own) {
   return groups;
 }
 
-std::vector<MeasuredRun> read_runs(const Settings& settings) {
+std::vector<MeasuredRun> read_runs(const Settings& settings,
+                                   const std::shared_ptr<const Profile>& profile,
+                                   Console& console) {
   const std::vector<RunSetting> known = run_settings();
   RunFiles files = read_run_files(settings.list("runs"), known);
-  notes(files.notes);
-  RunBuilder builder(settings);
+  console.notes(files.notes);
+  RunBuilder builder(settings, profile, console);
   std::vector<MeasuredRun> runs;
   runs.reserve(files.runs.size());
   for (RunRecord& record : files.runs) runs.push_back(builder.build(std::move(record)));

@@ -13,6 +13,7 @@ namespace tokenyard {
 std::vector<FlagGroup> run_flag_groups(std::vector<Flag> own);
 
 // In the order of the files. Throws Error.
-std::vector<MeasuredRun> read_runs(const Settings& settings);
+std::vector<MeasuredRun> read_runs(const Settings& settings,
+                                   const std::shared_ptr<const Profile>& profile, Console& console);
 
 }  // namespace tokenyard

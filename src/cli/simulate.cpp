@@ -5,12 +5,12 @@
 
 #include "base/parallel.h"
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "cli/workload_flags.h"
 #include "report/format.h"
 #include "report/html.h"
 #include "report/json.h"
+#include "report/request_columns.h"
 #include "report/request_csv.h"
 #include "report/text.h"
 #include "report/timeline.h"
@@ -18,8 +18,8 @@
 namespace tokenyard {
 namespace {
 
-Fleet read_one_fleet(const Settings& settings) {
-  const auto model = read_model(settings);
+Fleet read_one_fleet(const Settings& settings, Console& console) {
+  const auto model = read_model(settings, console);
   const std::vector<Gpu> gpus = read_gpus(settings);
   if (gpus.size() != 1) {
     throw Error(fmt::format("simulate takes one GPU type, and {} are given", gpus.size()),
@@ -28,14 +28,15 @@ Fleet read_one_fleet(const Settings& settings) {
   Fleet fleet = read_fleet(settings, model, gpus.front(), read_profile(settings));
 
   if (spread_dense_ranks(fleet)) {
-    note(fmt::format("the model is dense, so --dp gives independent replicas, {} in all",
-                     fleet.engines()));
+    console.note(fmt::format("the model is dense, so --dp gives independent replicas, {} in all",
+                             fleet.engines()));
   }
   const auto any_pool = [&](int Layout::*size) {
     return std::ranges::any_of(fleet.pools(),
                                [&](const Pool& pool) { return pool.deployment.layout.*size > 1; });
   };
-  note_idle_flags(settings, fleet.deployment, any_pool(&Layout::dp), any_pool(&Layout::ep));
+  note_idle_flags(settings, fleet.deployment, any_pool(&Layout::dp), any_pool(&Layout::ep),
+                  console);
   check_fleet(fleet);
   return fleet;
 }
@@ -48,7 +49,7 @@ std::string path_for(const std::filesystem::path& path, const Run& run, bool sev
 }
 
 void execute(Run& run, const Settings& settings, bool several, Recorder* recorder,
-             Progress& progress) {
+             RequestColumns* requests, Console& console) {
   std::optional<RequestCsv> csv;
   std::optional<Timeline> timeline;
   if (const auto path = settings.text("csv"))
@@ -62,10 +63,10 @@ void execute(Run& run, const Settings& settings, bool several, Recorder* recorde
     if (csv) csv->add(record);
     if (timeline) timeline->add(record);
     if (recorder) recorder->add(record);
-    InterruptGuard::check();
+    if (requests) requests->add(record);
     if (++ended % 50'000 > 0) return;
-    progress.show(fmt::format("{} of {}", with_commas(ended),
-                              count_of(run.workload.num_requests, "request")));
+    console.progress(fmt::format("{} of {}", with_commas(ended),
+                                 count_of(run.workload.num_requests, "request")));
   };
   if (timeline || recorder) {
     hooks.on_steps = [&](const StepRecord& step) {
@@ -78,37 +79,42 @@ void execute(Run& run, const Settings& settings, bool several, Recorder* recorde
   if (csv) csv->commit();
   if (timeline) timeline->commit();
   if (timeline && timeline->full()) {
-    note(fmt::format("the timeline ends early, at its limit of {}; try a smaller --num-prompts",
-                     count_of(Timeline::kMaxEvents, "event")));
+    console.note(
+        fmt::format("the timeline ends early, at its limit of {}; try a smaller --num-prompts",
+                    count_of(Timeline::kMaxEvents, "event")));
   }
 }
 
-void run(const Settings& settings) {
-  Fleet fleet = read_one_fleet(settings);
-  const Workload workload = read_workload(settings);
+void run(const Settings& settings, Console& console) {
+  Fleet fleet = read_one_fleet(settings, console);
+  const Workload workload = read_workload(settings, console);
   std::vector<Run> runs;
   for (const Policy& policy : read_policies(settings)) {
     fleet.router.policy = policy;
     runs.push_back({fleet, workload});
   }
+  std::vector<RequestColumns> requests;
+  if (console.wants(Console::Form::kRequests))
+    requests.assign(runs.size(), RequestColumns(workload.classes));
   {
-    const InterruptGuard guard;
+    const Console::Busy busy(console);
     std::optional<AtomicFile> page;
     std::vector<Recorder> recorders;
     if (const auto path = settings.text("html")) {
       page.emplace(*path);
       recorders.assign(runs.size(), Recorder(fleet, workload.classes));
     }
-    Progress progress;
     parallel_for(runs.size(), available_cores(), [&](size_t i) {
-      execute(runs[i], settings, runs.size() > 1, page ? &recorders[i] : nullptr, progress);
+      execute(runs[i], settings, runs.size() > 1, page ? &recorders[i] : nullptr,
+              requests.empty() ? nullptr : &requests[i], console);
     });
     if (page) {
       page->write(simulation_page(runs, recorders));
       page->commit();
     }
   }
-  print(wants_json(settings) ? to_json(runs) : to_text(runs));
+  for (RequestColumns& columns : requests) console.keep(std::move(columns));
+  console.report(runs);
 }
 
 }  // namespace

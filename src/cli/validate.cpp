@@ -1,5 +1,4 @@
 #include "cli/common_flags.h"
-#include "cli/console.h"
 #include "cli/fleet_flags.h"
 #include "cli/run_flags.h"
 #include "io/file.h"
@@ -10,25 +9,22 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& settings) {
+void run(const Settings& settings, Console& console) {
   if (!settings.has("runs")) throw Error("no runs are given", "try `tokenyard validate runs.csv`");
-  ValidationReport report{read_profile(settings)->name, read_runs(settings)};
+  const auto profile = read_profile(settings);
+  ValidationReport report{profile->name, read_runs(settings, profile, console)};
   {
-    const InterruptGuard guard;
+    const Console::Busy busy(console);
     std::optional<AtomicFile> page;
     if (const auto path = settings.text("html")) page.emplace(*path);
-    Progress progress;
-    report.predictions =
-        predict_all(report.runs, read_threads(settings), [&](const std::string& text) {
-          InterruptGuard::check();
-          progress.show(text);
-        });
+    report.predictions = predict_all(report.runs, read_threads(settings),
+                                     [&](const std::string& text) { console.progress(text); });
     if (page) {
       page->write(validation_page(to_json(report)));
       page->commit();
     }
   }
-  print(wants_json(settings) ? to_json(report) : to_text(report));
+  console.report(report);
 }
 
 }  // namespace

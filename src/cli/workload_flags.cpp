@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "cli/common_flags.h"
-#include "cli/console.h"
 
 namespace tokenyard {
 namespace {
@@ -15,7 +14,7 @@ using enum Flag::Kind;
 
 constexpr int64_t kMaxRequests = 10'000'000'000;
 
-void read_lengths(const Settings& settings, Workload& workload) {
+void read_lengths(const Settings& settings, Workload& workload, Console& console) {
   const auto path = settings.text("trace");
   if (!path) {
     if (settings.has("columns")) throw Error("--columns has no trace to map", "add --trace FILE");
@@ -24,9 +23,9 @@ void read_lengths(const Settings& settings, Workload& workload) {
     workload.output_lengths =
         settings.parsed("output-len", Lengths::parse).value_or(workload.output_lengths);
     if (!settings.has("input-len") && !settings.has("class"))
-      note("prompts have 1024 tokens; set --input-len or --trace");
+      console.note("prompts have 1024 tokens; set --input-len or --trace");
     if (!settings.has("output-len") && !settings.has("class"))
-      note("outputs have 128 tokens; set --output-len or --trace");
+      console.note("outputs have 128 tokens; set --output-len or --trace");
     return;
   }
   for (const char* name : {"input-len", "output-len"}) {
@@ -35,10 +34,10 @@ void read_lengths(const Settings& settings, Workload& workload) {
   }
   workload.trace =
       std::make_shared<const Trace>(read_trace(*path, settings.text("columns").value_or("")));
-  notes(workload.trace->notes);
+  console.notes(workload.trace->notes);
 }
 
-void read_arrivals(const Settings& settings, Workload& workload) {
+void read_arrivals(const Settings& settings, Workload& workload, Console& console) {
   // vLLM's way to say "all at once".
   if (fold_name(settings.text("request-rate").value_or("")) == "inf") {
     workload.request_rate = HUGE_VAL;
@@ -51,7 +50,7 @@ void read_arrivals(const Settings& settings, Workload& workload) {
   workload.max_concurrency = settings.integer("max-concurrency", 1, 10'000'000).value_or(0);
   if (!workload.trace && !workload.request_rate && workload.max_concurrency == 0 &&
       !settings.has("total-gpus")) {
-    note("all requests arrive at once; set --request-rate or --max-concurrency");
+    console.note("all requests arrive at once; set --request-rate or --max-concurrency");
   }
 }
 
@@ -106,18 +105,22 @@ FlagGroup workload_flags() {
 }
 
 FlagGroup objective_flags() {
-  return {
-      "Objectives",
-      {{"ttft", "MS", "The longest time to the first token"},
-       {"tpot", "MS", "The longest mean time between a request's later tokens"},
-       {"class", "SPEC", "A request class: chat:share=0.8:ttft=500:tpot=50:priority=0", kList}}};
+  return {"Objectives",
+          {{"ttft", "MS", "The longest time to the first token"},
+           {"tpot", "MS", "The longest mean time between a request's later tokens"},
+           {"class",
+            "SPEC",
+            "A request class: chat:share=0.8:ttft=500:tpot=50:priority=0",
+            kList,
+            {"classes"}}}};
 }
 
-Workload read_workload(const Settings& settings, std::shared_ptr<const Trace> trace) {
+Workload read_workload(const Settings& settings, Console& console,
+                       std::shared_ptr<const Trace> trace) {
   Workload workload{.trace = std::move(trace)};
-  if (!workload.trace) read_lengths(settings, workload);
+  if (!workload.trace) read_lengths(settings, workload, console);
   if (workload.trace) workload.num_requests = std::ssize(workload.trace->requests);
-  read_arrivals(settings, workload);
+  read_arrivals(settings, workload, console);
   workload.num_requests =
       settings.integer("num-prompts", 0, kMaxRequests).value_or(workload.num_requests);
   workload.prefix_hit_rate = settings.number("prefix-hit-rate", 0, 1).value_or(0);
@@ -125,7 +128,7 @@ Workload read_workload(const Settings& settings, std::shared_ptr<const Trace> tr
   workload.classes = read_classes(settings, workload.trace.get());
   workload.seed = settings.integer("seed", 0, INT64_MAX).value_or(0);
   workload.check();
-  notes(workload.notes());
+  console.notes(workload.notes());
   return workload;
 }
 

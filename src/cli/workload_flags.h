@@ -12,7 +12,8 @@ FlagGroup objective_flags();
 
 // Throws Error.
 // `trace`, if given, stands in for --trace and the lengths.
-Workload read_workload(const Settings& settings, std::shared_ptr<const Trace> trace = nullptr);
+Workload read_workload(const Settings& settings, Console& console,
+                       std::shared_ptr<const Trace> trace = nullptr);
 
 // The flags that give `workload` again, where it differs from `given` only in load and length.
 std::vector<std::string> workload_arguments(const Workload& workload, const Settings& given);

@@ -2,6 +2,8 @@
 
 #define ZLIB_CONST
 #include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cerrno>
@@ -9,6 +11,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 
 namespace tokenyard {
@@ -16,6 +19,7 @@ namespace {
 
 constexpr size_t kChunkBytes = 1 << 15;
 constexpr int kGzipWindowBits = MAX_WBITS + 16;
+constexpr int kPollMillis = 50;
 
 }  // namespace
 
@@ -50,11 +54,22 @@ std::string_view ByteReader::read() {
   return {};
 }
 
+// A silent pipe must not keep Ctrl-C waiting, which fread() would.
 bool ByteReader::refill() {
-  if (std::feof(file_.get())) return false;
-  unread_ = {raw_.data(), std::fread(raw_.data(), 1, raw_.size(), file_.get())};
-  if (std::ferror(file_.get())) fail_to_read();
-  return !unread_.empty();
+  size_t filled = 0;
+  while (filled < raw_.size() && !ended_) {
+    check_interrupt();
+    pollfd input{.fd = fileno(file_.get()), .events = POLLIN};
+    const int ready = poll(&input, 1, kPollMillis);
+    if (ready == 0) continue;
+    const ssize_t count = ready < 0 ? -1 : ::read(input.fd, &raw_[filled], raw_.size() - filled);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_to_read();
+    filled += count;
+    ended_ = count == 0;
+  }
+  unread_ = {raw_.data(), filled};
+  return filled > 0;
 }
 
 std::string_view ByteReader::inflate_some() {

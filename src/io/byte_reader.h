@@ -35,6 +35,7 @@ class ByteReader {
   std::unique_ptr<std::FILE, Close> file_;
   std::string raw_;
   std::string_view unread_;  // The rest of `raw_`.
+  bool ended_ = false;
 
   std::unique_ptr<z_stream_s, Close> gzip_;
   std::string inflated_;

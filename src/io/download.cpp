@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 
 namespace tokenyard {
@@ -45,6 +46,10 @@ size_t receive(char* bytes, size_t /*one*/, size_t count, void* context) noexcep
   return count;
 }
 
+int should_abort(void* /*context*/, curl_off_t, curl_off_t, curl_off_t, curl_off_t) noexcept {
+  return interrupt_requested() ? 1 : 0;
+}
+
 const char* certificate_bundle() {
   for (const char* name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
     const char* path = std::getenv(name);
@@ -58,6 +63,8 @@ void configure(CURL* handle, const std::string& url, const DownloadOptions& opti
   set(handle, CURLOPT_URL, url.c_str());
   set(handle, CURLOPT_USERAGENT, "tokenyard");
   set(handle, CURLOPT_NOSIGNAL, 1L);
+  set(handle, CURLOPT_NOPROGRESS, 0L);
+  set(handle, CURLOPT_XFERINFOFUNCTION, should_abort);
   set(handle, CURLOPT_FOLLOWLOCATION, 1L);
   set(handle, CURLOPT_MAXREDIRS, 10L);
 #if LIBCURL_VERSION_NUM >= 0x075500
@@ -108,6 +115,7 @@ Download download(const std::string& url, const DownloadOptions& options) {
   set(handle.get(), CURLOPT_ERRORBUFFER, detail.data());
 
   if (const CURLcode code = LIBCURL(curl_easy_perform)(handle.get()); code != CURLE_OK) {
+    check_interrupt();
     throw failure(code, detail.data(), options).at("cannot download " + printable(url));
   }
   long status = 0;

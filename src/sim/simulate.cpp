@@ -4,12 +4,15 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/interrupt.h"
 #include "sim/agenda.h"
 #include "sim/handover.h"
 #include "sim/replica.h"
 
 namespace tokenyard {
 namespace {
+
+constexpr uint64_t kEventsPerCheck = 256;
 
 // The event loop. Its actors, in the order in which they act within one instant: the replicas, the
 // routers, and the clients.
@@ -84,7 +87,8 @@ Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks
 }
 
 SimResult Simulation::run() {
-  while ((upcoming_ || !live_.empty()) && !stopped_) {
+  for (uint64_t event = 0; (upcoming_ || !live_.empty()) && !stopped_; ++event) {
+    if (event % kEventsPerCheck == 0) check_interrupt();
     const auto [time_ns, actor] = agenda_.next();
     TY_CHECK(time_ns >= now_ && time_ns != kNever);
     if (time_ns > kLongestTime) {

@@ -1,6 +1,6 @@
 // The only file that includes CLI11, which is slow to compile.
 
-#include "cli/parser.h"
+#include "main/parser.h"
 
 #include <CLI/CLI.hpp>
 

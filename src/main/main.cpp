@@ -2,25 +2,26 @@
 #include <exception>
 
 #include "cli/config.h"
-#include "cli/console.h"
-#include "cli/parser.h"
+#include "main/parser.h"
+#include "main/terminal.h"
 
 int main(int argc, char** argv) {
   using namespace tokenyard;
   try {
-    const std::vector<Command> commands = {plan_command(),     simulate_command(),
-                                           validate_command(), calibrate_command(),
-                                           inspect_command(),  list_command()};
+    const std::vector<Command> commands = all_commands();
     if (auto invocation = parse_arguments(commands, {argv + 1, argv + argc})) {
-      apply_config(*invocation->command, commands, invocation->settings);
-      invocation->command->run(invocation->settings);
+      Settings& settings = invocation->settings;
+      Terminal terminal;
+      apply_config(*invocation->command, settings, terminal);
+      if (settings.boolean("json").value_or(false)) terminal.use_json();
+      invocation->command->run(settings, terminal);
     }
     return 0;
   } catch (const Error& error) {
     std::fprintf(stderr, "error: %s\nhint: %s\n", error.what(), error.hint().c_str());
     return 1;
-  } catch (const Interrupted& interrupt) {
-    return 128 + interrupt.signal;
+  } catch (const Interrupted&) {
+    return 128 + Terminal::signal();
   } catch (const std::bad_alloc&) {
     std::fprintf(stderr,
                  "error: out of memory\nhint: simulate fewer requests, or a fleet that keeps up "

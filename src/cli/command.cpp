@@ -1,0 +1,27 @@
+#include "cli/command.h"
+
+#include <algorithm>
+
+namespace tokenyard {
+
+std::vector<Flag> Command::flags() const {
+  std::vector<Flag> all;
+  for (const FlagGroup& group : groups)
+    all.insert(all.end(), group.flags.begin(), group.flags.end());
+  return all;
+}
+
+std::optional<Flag> Command::find_flag(std::string spelling) const {
+  std::ranges::replace(spelling, '_', '-');
+  for (const Flag& flag : flags()) {
+    if (flag.name == spelling || std::ranges::count(flag.aliases, spelling) > 0) return flag;
+  }
+  return std::nullopt;
+}
+
+std::vector<Command> all_commands() {
+  return {plan_command(),      simulate_command(), validate_command(),
+          calibrate_command(), inspect_command(),  list_command()};
+}
+
+}  // namespace tokenyard

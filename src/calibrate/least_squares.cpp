@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kReweightings = 4;
 constexpr double kDegreesOfFreedom = 3;
+constexpr double kFlatGradient = 1e-6;
 
 }  // namespace
 
@@ -41,9 +42,12 @@ std::vector<double> solve(const std::vector<Equation>& equations, std::vector<do
     for (int row = 0; row < rows; ++row)
       weights[row] = equations[row].heavy_tails ? weights[row] : 1;
     const Eigen::SparseMatrix<double> weighted = weights.asDiagonal() * matrix;
+    const Eigen::VectorXd weighted_misses = weights.cwiseProduct(misses);
+    // The solver's tolerance is relative: at the optimum it would chase rounding errors to NaN.
+    if ((weighted.transpose() * weighted_misses).norm() < kFlatGradient) break;
     Eigen::LeastSquaresConjugateGradient<Eigen::SparseMatrix<double>> solver(weighted);
     solver.setTolerance(1e-3).setMaxIterations(400);
-    x += solver.solve(weights.cwiseProduct(misses));
+    x += solver.solve(weighted_misses);
   }
   return start;
 }

@@ -27,13 +27,18 @@ void DenseCost::add(const Block& block, int count, const Deployment& deployment)
   const Kind& kind = kinds_.emplace_back(Kind{count, fuse(block.matrices, tp, gpu)});
   reduce_.add(Collectives(gpu, c).all_reduce(tp, hidden_bytes), count);
   eager_s_ += count * (c.eager_block_us + intricate_operators(block) * c.eager_operator_us) * 1e-6;
+  elementwise_.add(elementwise_cost(block, kind.gemms, deployment.model->hidden_size, gpu, c),
+                   count);
+}
 
-  // Norms, activations and casts pass once more over what the GEMMs read and wrote, and the
-  // residual stream is read and written besides.
-  double token_s = 2 * hidden_bytes / gpu.memory_bytes_per_s;
-  for (const Gemm& gemm : kind.gemms) token_s += gemm.row_memory_s;
+// They pass once more over what the GEMMs read and wrote, and the residual stream is read and
+// written besides.
+Transfer elementwise_cost(const Block& block, const std::vector<Gemm>& gemms, int hidden_size,
+                          const Gpu& gpu, const Coefficients& c) {
+  double token_s = 4.0 * hidden_size / gpu.memory_bytes_per_s;
+  for (const Gemm& gemm : gemms) token_s += gemm.row_memory_s;
   const double launch_us = c.block_launch_us + (block.experts ? c.router_launch_us : 0);
-  elementwise_.add({launch_us * 1e-6, token_s * c.block_passes}, count);
+  return {launch_us * 1e-6, token_s * c.block_passes};
 }
 
 double DenseCost::compute_seconds(int tokens) const {

@@ -39,4 +39,8 @@ class DenseCost {
   double eager_s_ = 0;
 };
 
+// A block's norms, activations, casts and residual, given its `gemms`.
+Transfer elementwise_cost(const Block& block, const std::vector<Gemm>& gemms, int hidden_size,
+                          const Gpu& gpu, const Coefficients& c);
+
 }  // namespace tokenyard

@@ -27,6 +27,10 @@ Arithmetic arithmetic_of(const Gpu& gpu, const WeightFormat& format) {
   return format.bits > 8 ? Arithmetic::k8BitBlocks : Arithmetic::k8Bit;  // Their scales show.
 }
 
+double peak_flops(const Gpu& gpu, const WeightFormat& format) {
+  return std::max(native_flops(gpu, format), gpu.bf16_flops);
+}
+
 std::vector<Gemm> fuse(const std::vector<Matrix>& matrices, int tp, const Gpu& gpu) {
   std::vector<Gemm> gemms;
   std::vector<const Matrix*> firsts;
@@ -46,8 +50,7 @@ std::vector<Gemm> fuse(const std::vector<Matrix>& matrices, int tp, const Gpu& g
     }
     Gemm& gemm = gemms[index];
     gemm.weight_s += matrix.bytes() * share / gpu.memory_bytes_per_s;
-    gemm.row_compute_s += 2 * share * matrix.parameters() /
-                          std::max(native_flops(gpu, matrix.format), gpu.bf16_flops);
+    gemm.row_compute_s += 2 * share * matrix.parameters() / peak_flops(gpu, matrix.format);
     gemm.row_memory_s += 2 * row_values / gpu.memory_bytes_per_s;
   }
   return gemms;

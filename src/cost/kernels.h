@@ -15,6 +15,9 @@ inline double roofline(double compute_s, double memory_s) {
 // Types that the GPU lacks are widened, like those whose activations are not quantized.
 Arithmetic arithmetic_of(const Gpu& gpu, const WeightFormat& format);
 
+// The data sheet's rate for that arithmetic.
+double peak_flops(const Gpu& gpu, const WeightFormat& format);
+
 // One GPU's part of matrices that an engine multiplies in one kernel, at data-sheet rates.
 struct Gemm {
   Arithmetic arithmetic = Arithmetic::k16Bit;

@@ -66,11 +66,14 @@ void AtomicFile::write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail();
 }
 
-void AtomicFile::commit() {
-  const bool replacing = !temporary_.empty();
-  if (std::fflush(file_) != 0 || (replacing && fsync(fileno(file_)) != 0)) fail();
+void AtomicFile::close() {
+  if (std::fflush(file_) != 0 || (!temporary_.empty() && fsync(fileno(file_)) != 0)) fail();
   if (std::fclose(std::exchange(file_, nullptr)) != 0) fail();
-  if (replacing && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
+}
+
+void AtomicFile::commit() {
+  if (file_) close();
+  if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_.clear();
 }
 

@@ -20,6 +20,7 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes);
+  void close();  // Lets many files wait for commit() without a descriptor each.
   void commit();
 
  private:

@@ -1,0 +1,4 @@
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+
+tokenyard_library(astra PUBLIC tokenyard_cost)
+target_include_directories(tokenyard_astra SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

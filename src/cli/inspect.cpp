@@ -1,12 +1,46 @@
+#include <fmt/core.h>
+
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
+#include "cli/graph_flags.h"
+#include "report/graph_report.h"
 #include "report/json.h"
 #include "report/text.h"
 
 namespace tokenyard {
 namespace {
 
+Flag tensors_flag() {
+  return {"tensors", "", "List every tensor of an ONNX file", Flag::Kind::kSwitch};
+}
+
+void note_unused(const Settings& settings, const std::vector<FlagGroup>& groups, const char* why,
+                 Console& console) {
+  for (const Flag& flag : Command{.groups = groups}.flags()) {
+    if (flag.name != "model" && settings.has(flag.name))
+      console.note(settings.origin(flag.name) + why);
+  }
+}
+
+GraphInspection inspect_graph(const Settings& settings, Console& console) {
+  note_unused(settings, {model_flags(), engine_flags(), technique_flags()},
+              " does not apply to an ONNX file", console);
+  GraphInspection inspection{read_graph(settings, console)};
+  Graph& graph = inspection.graph;
+  inspection.batch = read_batch_size(settings).value_or(graph.batch);
+  inspection.list_tensors = settings.boolean("tensors").value_or(false);
+  if (inspection.batch != graph.batch) {
+    console.note(graph.notes.emplace_back(
+        fmt::format("shapes are for a batch of {}, and FLOPs are scaled to {}", graph.batch,
+                    inspection.batch)));
+  }
+  return inspection;
+}
+
 void run(const Settings& settings, Console& console) {
+  if (names_onnx(settings)) return console.report(inspect_graph(settings, console));
+  note_unused(settings, {graph_flags(), {"", {tensors_flag()}}}, " applies only to ONNX files",
+              console);
   Inspection inspection{read_model(settings, console)};
   inspection.kv_cache_type = read_kv_cache_type(settings, *inspection.model);
   for (const Gpu& gpu : read_gpus(settings)) {
@@ -27,9 +61,10 @@ void run(const Settings& settings, Console& console) {
 
 Command inspect_command() {
   return {"inspect",
-          "Show a MODEL's size, and the layouts of it that fit a GPU",
+          "Show a MODEL's size, and the layouts that fit a GPU or an ONNX file's layers",
           "tokenyard inspect deepseek-r1 --gpu h200",
-          {command_flags(), model_flags(), engine_flags(), technique_flags()},
+          {command_flags({tensors_flag()}), model_flags(), graph_flags(), engine_flags(),
+           technique_flags()},
           run,
           "model"};
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/fleet_flags.h"
 #include "model/load.h"
+#include "onnx/onnx.h"
 
 namespace tokenyard {
 namespace {
@@ -114,6 +115,10 @@ std::shared_ptr<const Model> read_model(const Settings& settings, Console& conso
   const auto source = settings.text("model");
   if (!source)
     throw Error("no model is given", "try --model llama-3.1-70b, or see `tokenyard list`");
+  if (is_onnx(*source)) {
+    throw Error(quote(*source) + " is an ONNX file, which only inspect and export take",
+                "give the model's Hugging Face id, folder, config.json or GGUF file");
+  }
   auto model = std::make_shared<const Model>(
       load_model(*source, settings.parsed("quantization", parse_quantization)));
   console.notes(model->notes);

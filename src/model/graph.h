@@ -40,7 +40,7 @@ struct Operator {
   std::string name;
   std::string type;  // With its domain, unless that is the standard one: "com.microsoft.MoE".
   Kind kind = Kind::kElementwise;
-  std::vector<int> inputs;   // In Graph::tensors: only those that depend on the graph's inputs.
+  std::vector<int> inputs;   // In Graph::tensors: the graph's inputs and operators' outputs.
   std::vector<int> outputs;  // In Graph::tensors.
   std::vector<int> weights;  // In Graph::weights.
 
@@ -48,6 +48,7 @@ struct Operator {
   double repeats = 1;  // How often it runs: more in a loop.
   int experts = 0;     // For kExperts, like `top_k`.
   int top_k = 0;
+  double weight_bytes = 0;  // What one run takes of `weights`: less than all, if it has a slice.
 };
 
 // A network with its constants folded, its functions and subgraphs inlined, and its shapes known.
@@ -63,6 +64,8 @@ struct Graph {
   std::vector<int> inputs;          // In `tensors`, like `outputs`.
   std::vector<int> outputs;
   std::vector<std::string> notes;  // What was assumed, for the user to see.
+  std::vector<Tensor> constants;   // What its folded nodes make.
+  double constant_bytes = 0;       // Stored, but not weights: statistics, masks, sizes.
 
   int64_t parameters() const;
   double weight_bytes() const;

@@ -35,7 +35,7 @@ FlagGroup graph_flags() {
 
 bool names_onnx(const Settings& settings) {
   const auto source = settings.text("model");
-  return source && is_onnx(*source);
+  return source ? is_onnx(*source) : settings.has("dim");
 }
 
 std::optional<int64_t> read_batch_size(const Settings& settings) {
@@ -48,7 +48,9 @@ std::optional<int64_t> read_sequence_length(const Settings& settings) {
 
 Graph read_graph(const Settings& settings, Console& console) {
   const auto source = settings.text("model");
-  if (!source) throw Error("no model is given", "give the path of an ONNX file");
+  if (!source)
+    throw Error("no model is given",
+                "give an ONNX file's path before --dim, which takes all the words after it");
   Graph graph = read_onnx(*source, {.dimensions = read_dimensions(settings),
                                     .batch_size = read_batch_size(settings),
                                     .sequence_length = read_sequence_length(settings)});

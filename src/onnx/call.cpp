@@ -21,10 +21,10 @@ double held_as(Type type, double number) {
 }  // namespace
 
 int64_t Apportioner::round(double expected, int tensor) {
-  if (tensor >= 0 && by_tensor_.contains(tensor)) return by_tensor_[tensor];
+  if (tensor >= 0 && counts_.contains({tensor, expected})) return counts_[{tensor, expected}];
   const int64_t count = std::max<int64_t>(to_integer(std::floor(owed_ + expected + 0.5)), 0);
   owed_ += expected - static_cast<double>(count);
-  return by_tensor_[tensor] = count;
+  return counts_[{tensor, expected}] = count;
 }
 
 const Value& Call::in(size_t slot) const {

@@ -24,7 +24,7 @@ class Apportioner {
 
  private:
   double owed_ = 0;
-  std::map<int, int64_t> by_tensor_;  // One mask gives one count.
+  std::map<std::pair<int, double>, int64_t> counts_;  // One mask gives one count.
 };
 
 // A node as its rule sees it. Whatever is missing or out of range throws Mismatch.

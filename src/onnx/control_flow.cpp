@@ -103,6 +103,8 @@ class LoopRun {
     } else if (!run_uniformly()) {
       unroll();
     }
+    if (call_.has(1) && !call_.in(1).scalar() && !estimated_)
+      estimate("a Loop whose start depends on run-time values is taken to run");
     Values outputs = carried_;
     for (const Values& slices : slices_) outputs.push_back(stack(control_, slices, trips_, 0));
     if (estimated_) {

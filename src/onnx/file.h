@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -23,6 +24,9 @@ struct Stored {
   Shape shape;
   Numbers numbers;  // Only of small ones.
   double bytes = 0;
+
+  // Of a matrix of floats, row by row: enough to know a transposed copy, or a block of zeros.
+  std::optional<std::array<double, 4>> corners;
 };
 
 struct Dimension {

@@ -35,10 +35,15 @@ double from_bits(uint64_t bits, Type type) {
   return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
 }
 
+bool is_plain_float(Type type) {
+  return type == Type::kFloat32 || type == Type::kFloat16 || type == Type::kBfloat16 ||
+         type == Type::kFloat64;
+}
+
 bool worth_decoding(const Stored& tensor) {
   const int bits = traits(tensor.type).bits;
   const int64_t count = product(tensor.shape);
-  if (is_float(tensor.type)) return bits >= 16 && bits <= 64 && count <= kMaxKeptFloats;
+  if (is_float(tensor.type)) return is_plain_float(tensor.type) && count <= kMaxKeptFloats;
   if (is_quantized(tensor.type)) return bits >= 8 && count <= kMaxKeptFloats;
   return tensor.type != Type::kString && count <= kMaxFolded;
 }
@@ -50,15 +55,32 @@ struct Payload {
   std::vector<double> floats;
 };
 
+double raw_value(std::string_view raw, Type type, size_t position) {
+  const size_t width = traits(type).bits / 8;
+  uint64_t bits = 0;
+  std::memcpy(&bits, raw.data() + position * width, width);
+  return from_bits(bits, type);
+}
+
+bool is_whole(std::string_view raw, const Stored& tensor) {
+  return !raw.empty() && static_cast<double>(raw.size()) == tensor.bytes;
+}
+
+std::optional<std::array<double, 4>> corners_of(const Stored& tensor, std::string_view raw) {
+  if (tensor.shape.size() != 2 || !is_plain_float(tensor.type) || !is_whole(raw, tensor))
+    return std::nullopt;
+  const int64_t columns = tensor.shape[1];
+  const int64_t count = product(tensor.shape);
+  const auto at = [&](int64_t position) { return raw_value(raw, tensor.type, position); };
+  return std::array{at(0), at(columns - 1), at(count - columns), at(count - 1)};
+}
+
 Numbers decode(const Stored& tensor, Payload payload) {
   std::vector<double> numbers = std::move(payload.floats);
   const size_t count = product(tensor.shape);
-  const size_t width = traits(tensor.type).bits / 8;
   for (const int64_t bits : payload.integers) numbers.push_back(from_bits(bits, tensor.type));
-  for (size_t i = 0; i < count && payload.raw.size() == count * width; ++i) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, payload.raw.data() + i * width, width);
-    numbers.push_back(from_bits(bits, tensor.type));
+  if (is_whole(payload.raw, tensor)) {
+    for (size_t i = 0; i < count; ++i) numbers.push_back(raw_value(payload.raw, tensor.type, i));
   }
   if (numbers.size() != count) return nullptr;  // External, or stripped.
   return std::make_shared<const std::vector<double>>(std::move(numbers));
@@ -95,6 +117,7 @@ Stored parse_tensor(Message message) {
   }
   check_stored(tensor);
   tensor.bytes = static_cast<double>(over_up(product(tensor.shape) * traits(tensor.type).bits, 8));
+  tensor.corners = corners_of(tensor, payload.raw);
   if (worth_decoding(tensor)) tensor.numbers = decode(tensor, std::move(payload));
   message.wire().keep(sizeof(tensor) + (tensor.numbers ? 8 * tensor.numbers->size() : 0));
   return tensor;

@@ -49,7 +49,7 @@ Value Recorder::add_stored(const Stored& tensor) {
   return {.type = tensor.type,
           .shape = tensor.shape,
           .numbers = tensor.numbers,
-          .sources = {ledger_.add_stored(&tensor, tensor)}};
+          .sources = {ledger_.add(tensor, &tensor, false)}};
 }
 
 int Recorder::add_tensor(const std::string& name, const Value& value) {
@@ -73,8 +73,8 @@ void Recorder::record(Step& step) {
   for (const std::string& assumption : step.assumptions) assume(assumption, step.name);
   std::vector<int> inputs = varying_inputs(step);
   if (inputs.empty() && step.kind != Kind::kUnknown) {
-    // A product of weights, such as learnt queries and their projection, is work for every pass.
-    const bool learnt = step.flops > 0 && ledger_.read_by(step, false).sources.size() > 1;
+    // A product with a weight is work for every pass, even of learnt queries or a state of zeros.
+    const bool learnt = step.flops > 0 && ledger_.reads_a_matrix(step);
     if (!learnt) return add_constants(step, ledger_.read_by(step, true).sources);
   }
   add_operator(step, std::move(inputs));
@@ -88,11 +88,11 @@ void Recorder::add_constants(Step& step, const std::vector<int>& sources) {
     const auto add = [&](const std::string& name, Value& value) {
       budget_.spend(std::ssize(sources) + std::ssize(name) / 8);
       graph_.constants.push_back(describe(name, value));
-      const Stored tensor{name, value.type, value.shape, nullptr, graph_.constants.back().bytes};
-      if (step.holder) {
-        value.sources = {ledger_.add_stored(step.holder, tensor)};
-      } else if (step.filled) {
-        value.sources = {ledger_.add_filled(tensor, step.blank)};
+      if (step.holder || step.filled) {
+        Stored tensor{name, value.type, value.shape, nullptr, graph_.constants.back().bytes};
+        if (step.holder && step.holder->tensor) tensor = *step.holder->tensor;
+        tensor.name = name;
+        value.sources = {ledger_.add(tensor, step.holder, step.blank)};
       } else if (!periodic) {
         value.sources = sources;
       }

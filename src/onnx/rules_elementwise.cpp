@@ -203,6 +203,7 @@ constexpr Rule kElementwiseRules[] = {
     {"Dropout", dropout, Kind::kView},
     {"CumSum", cumulative_sum},
     {"CumProd LogCumSumExp Trilu ReverseSequence ms.Trilu ms.Inverse", same_shape},
+    {"Affine ImageScaler ParametricSoftplus Scale ScaledTanh", same_shape},  // Withdrawn.
     {"PRelu ms.BiasGelu ms.FastGelu ms.BiasAdd", same_shape, Kind::kElementwise, "aw"},
     {"GeGLU SwiGLU ms.BiasSplitGelu", gated, Kind::kElementwise, "aw"},
 };

@@ -14,6 +14,7 @@ void constant(Call& call) {
   call.holder = attribute;
   if (const Stored* tensor = attribute->tensor.get()) {
     call.give(tensor->type, tensor->shape).numbers = tensor->numbers;
+    call.blank = tensor->corners == std::array<double, 4>{};
     return;
   }
   const bool integral = key.starts_with("value_int");

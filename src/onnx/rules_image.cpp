@@ -48,6 +48,12 @@ void resize_by(Call& call, const std::vector<double>& scales) {
 
 void resize(Call& call) {
   if (call.has(3) && call.in(3).size() > 0) return resize_to(call, call.integers(3));
+  if (call.find("height_scale")) {  // Opset 1.
+    std::vector<double> scales = {1, 1};
+    for (const char* key : {"height_scale", "width_scale"})
+      std::ranges::copy(call.attribute(key).numbers, std::back_inserter(scales));
+    return resize_by(call, scales);
+  }
   if (call.find("scales")) return resize_by(call, call.attribute("scales").numbers);
   resize_by(call, call.numbers(call.type == "Upsample" || call.opset() < 11 ? 1 : 2));
 }

@@ -101,8 +101,13 @@ void scatter_nd(Call& call) {
 void one_hot(Call& call) {
   const int64_t depth = to_integer(call.scalar(1));
   Shape shape = call.shape(0);
-  shape.insert(shape.begin() + axis_in(call.integer("axis", -1), std::ssize(shape) + 1), depth);
+  const int64_t axis = axis_in(call.integer("axis", -1), std::ssize(shape) + 1);
+  shape.insert(shape.begin() + axis, depth);
   Value& output = call.give(call.in(2).type, shape);
+  call.fold([&](const Ints& index) {
+    const double hot = call.in(0).at(part(index, 0, axis) + part(index, axis + 1));
+    return call.in(2).at({position_in(hot, depth) == index[axis]});
+  });
   // A spare class beyond the real choices stays empty, and is not the one that is looked at.
   const int64_t choices = call.in(0).spread.choices;
   const bool zero_when_off =

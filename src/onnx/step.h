@@ -48,7 +48,7 @@ struct Step {
   // For a node that makes a tensor which may be a weight: what holds it in the file.
   const Attribute* holder = nullptr;
   bool filled = false;  // Or it is one value, repeated.
-  bool blank = false;   // That value is what masks and fresh buffers are made of.
+  bool blank = false;   // It holds what masks and fresh buffers are made of.
 };
 
 }  // namespace tokenyard::onnx

@@ -1,6 +1,9 @@
 #include "onnx/weights.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
 
 namespace tokenyard::onnx {
 namespace {
@@ -25,23 +28,29 @@ bool named_like_a_buffer(const std::string& name) {
                              [&](auto sign) { return name.find(sign) != std::string::npos; });
 }
 
-}  // namespace
-
-int WeightLedger::add_stored(const void* holder, const Stored& tensor) {
-  const auto [entry, fresh] = by_holder_.emplace(holder, static_cast<int>(entries_.size()));
-  if (fresh) {
-    entries_.push_back({.weight = {tensor.name, tensor.shape, product(tensor.shape), tensor.bytes},
-                        .bits = static_cast<double>(traits(tensor.type).bits)});
-  }
-  return entry->second;
+// A dynamically quantized product multiplies its input's one scale by those of its weight.
+bool only_scalars_vary(const Step& step) {
+  const auto varies = [](const Value* input) { return input && input->tensor >= 0; };
+  return std::ranges::any_of(step.inputs, varies) &&
+         std::ranges::none_of(
+             step.inputs, [&](const Value* input) { return varies(input) && input->rank() > 0; });
 }
 
-int WeightLedger::add_filled(const Stored& tensor, bool blank) {
+bool is_vector(const Weight& weight) {
+  return std::ranges::count(weight.shape, weight.parameters) > 0;
+}
+
+}  // namespace
+
+int WeightLedger::add(const Stored& tensor, const void* holder, bool blank) {
+  const int source = static_cast<int>(entries_.size());
+  if (holder && !by_holder_.emplace(holder, source).second) return by_holder_[holder];
   entries_.push_back({.weight = {tensor.name, tensor.shape, product(tensor.shape), tensor.bytes},
                       .bits = static_cast<double>(traits(tensor.type).bits),
+                      .corners = tensor.corners,
                       .blank = blank,
-                      .in_file = false});
-  return static_cast<int>(entries_.size()) - 1;
+                      .in_file = holder != nullptr});
+  return source;
 }
 
 bool WeightLedger::is_weight(int source, const Step& step, size_t slot, bool folding) const {
@@ -57,6 +66,7 @@ bool WeightLedger::is_weight(int source, const Step& step, size_t slot, bool fol
 
 WeightLedger::Reading WeightLedger::read_by(const Step& step, bool folding) {
   Reading reading;
+  if (step.type == "Mul" && only_scalars_vary(step)) return reading;
   std::vector<int> scales;
   for (size_t slot = 0; slot < step.inputs.size(); ++slot) {
     const Value* input = step.inputs[slot];
@@ -92,6 +102,31 @@ WeightLedger::Reading WeightLedger::read_by(const Step& step, bool folding) {
   return reading;
 }
 
+bool WeightLedger::reads_a_matrix(const Step& step) {
+  return !std::ranges::all_of(read_by(step, false).sources,
+                              [&](int source) { return is_vector(entries_[source].weight); });
+}
+
+// An exporter that folds the transposition of a tied output layer stores the embedding twice.
+void WeightLedger::tie_transposed_copies(Graph& graph) const {
+  std::map<std::pair<Shape, std::array<double, 4>>, int> tables;  // As their copies would look.
+  for (Operator& op : graph.operators) {
+    for (int& source : op.weights) {
+      const Entry& entry = entries_[source];
+      const Shape& shape = entry.weight.shape;
+      if (!entry.corners || shape.size() != 2) continue;
+      const auto [a, b, c, d] = *entry.corners;
+      if (c == d || std::isnan(a + b + c + d)) continue;  // Too plain to tell from another.
+      if (op.kind == Kind::kLookup) tables[{{shape[1], shape[0]}, {a, c, b, d}}] = source;
+      const auto table = tables.find({shape, *entry.corners});
+      if (op.kind != Kind::kProduct || table == tables.end() || table->second == source) continue;
+      source = table->second;
+      graph.notes.push_back(quote(entry.weight.name) + " is taken for a transposed copy of " +
+                            quote(entries_[source].weight.name) + ", and the two count once");
+    }
+  }
+}
+
 // Vectors whose product with the positions goes to a cosine.
 std::vector<bool> WeightLedger::rotary_frequencies(const Graph& graph) const {
   std::vector<bool> found(entries_.size());
@@ -104,8 +139,7 @@ std::vector<bool> WeightLedger::rotary_frequencies(const Graph& graph) const {
       for (const int input : op->inputs) is_angle[input] = true;
     } else if (makes_angles) {
       for (const int source : op->weights) {
-        const Weight& weight = entries_[source].weight;
-        if (std::ranges::count(weight.shape, weight.parameters) > 0) found[source] = true;
+        if (is_vector(entries_[source].weight)) found[source] = true;
       }
     }
   }
@@ -113,6 +147,7 @@ std::vector<bool> WeightLedger::rotary_frequencies(const Graph& graph) const {
 }
 
 void WeightLedger::settle(Graph& graph) const {
+  tie_transposed_copies(graph);
   const std::vector<bool> frequencies = rotary_frequencies(graph);
   std::vector<int> positions(entries_.size(), -1);
   int64_t parameters = 0;

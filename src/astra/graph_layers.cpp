@@ -50,6 +50,13 @@ class GraphLayers {
     return sum;
   }
 
+  // An expert may be a slice of a tensor that holds them all.
+  double share_read(const Operator& op) const {
+    double bytes = 0;
+    for (const int weight : op.weights) bytes += graph_.weights[weight].bytes;
+    return op.weight_bytes > 0 && op.weight_bytes < bytes ? op.weight_bytes / bytes : 1;
+  }
+
   // Before each operator: the results so far that it or a later one reads.
   std::vector<double> bytes_alive() const {
     std::vector<size_t> last_use(graph_.tensors.size());
@@ -98,7 +105,7 @@ class GraphLayers {
     const int ways = splits ? training_.tp : 1;
     const double in = values(op.inputs);
     const double out = values(op.outputs) / ways;
-    const double weights = parameters(op) / ways;
+    const double weights = parameters(op) * share_read(op) / ways;
     const double flops = scale_ * op.flops / ways;
     Layer& layer = layers_.back();
     hold_weights(op, ways);

@@ -48,6 +48,7 @@ Command simulate_command();
 Command validate_command();
 Command calibrate_command();
 Command inspect_command();
+Command export_command();
 Command list_command();
 
 }  // namespace tokenyard

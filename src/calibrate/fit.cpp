@@ -28,7 +28,9 @@ std::optional<std::string> scope_on(const std::vector<std::string>& axes,
   return join(found, " ");
 }
 
-double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
+double four_digits(double value) {
+  return parse_number(fmt::format("{:.4g}", value)).value_or(value);
+}
 
 }  // namespace
 

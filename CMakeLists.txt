@@ -3,8 +3,11 @@ project(tokenyard VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TOKENYARD_TESTS "Build the tests" OFF)
 option(TOKENYARD_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(TOKENYARD_PYTHON "Build the Python module" OFF)
+option(TOKENYARD_BUNDLE "Put the command's libraries and their licences into the wheel" OFF)
 
 include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
@@ -13,6 +16,16 @@ set(folders base io model onnx hardware workload metrics cost policy sim calibra
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()
+
+if(TOKENYARD_PYTHON)
+  add_subdirectory(python)
+endif()
+tokenyard_check_needs()
+
+# A wheel has a layout of its own, in python/CMakeLists.txt.
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(TOKENYARD_TESTS)
   enable_testing()

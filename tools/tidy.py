@@ -64,7 +64,7 @@ def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in entries}
-    files = [file for file in commands if build not in file.parents]
+    files = [file for file in commands if not {build, ROOT / ".venv"} & set(file.parents)]
     settings = subprocess.check_output(["clang-tidy", "--version"])
     settings += b"".join(path.read_bytes() for path in sorted(ROOT.glob("*/.clang-tidy")))
     settings += (ROOT / ".clang-tidy").read_bytes()

@@ -1,4 +1,5 @@
-find_package(CLI11 REQUIRED)
+find_package(CLI11 QUIET)
+tokenyard_need(CLI11_FOUND libcli11-dev)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tokenyard ${sources})

@@ -1,0 +1,18 @@
+# tokenyard_need(VARIABLE PACKAGE)
+# Says that a search for what is in the Debian PACKAGE has left its result in VARIABLE.
+function(tokenyard_need variable package)
+  set_property(GLOBAL APPEND PROPERTY TOKENYARD_NEEDED ${package})
+  if(NOT ${variable})
+    set_property(GLOBAL APPEND PROPERTY TOKENYARD_MISSING ${package})
+  endif()
+endfunction()
+
+# Names all that is missing at once.
+function(tokenyard_check_needs)
+  get_property(missing GLOBAL PROPERTY TOKENYARD_MISSING)
+  if(missing)
+    list(JOIN missing " " missing)
+    message(FATAL_ERROR "Libraries are missing. Install these, or your system's equivalents:\n"
+      "  sudo apt-get install ${missing}")
+  endif()
+endfunction()

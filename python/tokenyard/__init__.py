@@ -1,0 +1,99 @@
+"""Plans and simulates GPU fleets that serve large language models.
+
+Each function mirrors a command, and takes its flags as keywords:
+
+    plan = tokenyard.plan(model="llama-3.1-70b", gpu="h100", request_rate=20, ttft=2000, tpot=50)
+    print(plan.best.gpus, plan.best.requests.ttft_ms.max())
+"""
+
+import os
+
+from tokenyard import _core
+from tokenyard._accuracy import (
+    Accuracy,
+    Calibration,
+    CrossValidation,
+    KernelAccuracy,
+    PredictedRun,
+    Predictions,
+    Score,
+    Validation,
+)
+from tokenyard._columns import Requests, RunColumns
+from tokenyard._commands import calibrate, catalog, inspect, plan, simulate, validate
+from tokenyard._errors import Error, InfeasibleError
+from tokenyard._inspection import Catalog, Fit, Inspection
+from tokenyard._planning import (
+    BestCandidate,
+    Candidate,
+    FrontierPoint,
+    Margin,
+    Plan,
+    PoolComparison,
+    Sustained,
+)
+from tokenyard._records import Result
+from tokenyard._simulation import (
+    ClassMetrics,
+    Comparison,
+    FleetRun,
+    Layout,
+    Metrics,
+    PolicyRun,
+    Pool,
+    Simulation,
+)
+
+__all__ = [
+    "Accuracy",
+    "BestCandidate",
+    "Calibration",
+    "Candidate",
+    "Catalog",
+    "ClassMetrics",
+    "Comparison",
+    "CrossValidation",
+    "Error",
+    "Fit",
+    "FleetRun",
+    "FrontierPoint",
+    "InfeasibleError",
+    "Inspection",
+    "KernelAccuracy",
+    "Layout",
+    "Margin",
+    "Metrics",
+    "Plan",
+    "PolicyRun",
+    "Pool",
+    "PoolComparison",
+    "PredictedRun",
+    "Predictions",
+    "Requests",
+    "Result",
+    "RunColumns",
+    "Score",
+    "Simulation",
+    "Sustained",
+    "Validation",
+    "__version__",
+    "calibrate",
+    "catalog",
+    "get_include",
+    "inspect",
+    "plan",
+    "simulate",
+    "validate",
+]
+
+__version__: str = _core.version
+
+# Tracebacks and pickles name the classes here, so that they may move between the private modules.
+for _name in __all__:
+    if _name[0].isupper():
+        globals()[_name].__module__ = __name__
+
+
+def get_include() -> str:
+    """The folder to give a C compiler, for `#include <tokenyard/policy.h>`."""
+    return os.path.join(os.path.dirname(_core.__file__), "include")

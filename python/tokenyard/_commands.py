@@ -1,0 +1,61 @@
+"""One function for each command. The build writes their stubs: see tools/write_stubs.py."""
+
+from tokenyard._accuracy import Calibration, Validation
+from tokenyard._columns import Requests
+from tokenyard._inspection import Catalog, Inspection
+from tokenyard._mirror import Call, mirror
+from tokenyard._planning import BestCandidate, Plan
+from tokenyard._records import load
+from tokenyard._simulation import Comparison, PolicyRun, Simulation
+
+
+@mirror("plan")
+def plan(call: Call) -> Plan:
+    """Finds the cheapest fleet for a load, or the most that some GPUs can serve.
+
+    Raises InfeasibleError if no fleet meets the objectives.
+    """
+    reply = call.run(keep_requests=True)
+    requests = Requests._from_core(reply.requests[0])
+    return reply.to(Plan, best=load(BestCandidate, reply.json["best"], requests=requests))
+
+
+@mirror("simulate")
+def simulate(call: Call, *, keep_requests: bool = True) -> Simulation | Comparison:
+    """Runs a trace or generated traffic through a simulated fleet.
+
+    A list of policies, or more than one however given, returns a Comparison. The arrays in
+    `requests` take about 170 bytes a request; keep_requests=False leaves them empty.
+    """
+    reply = call.run(bool(keep_requests))
+    runs = reply.json.get("policies", [reply.json])
+    requests = [Requests._from_core(each) for each in reply.requests or [{}] * len(runs)]
+    if len(runs) == 1 and isinstance(call.given.get("policy"), str | None):
+        return reply.to(Simulation, requests=requests[0])
+    pairs = zip(runs, requests, strict=True)
+    policies = tuple(load(PolicyRun, run, requests=each) for run, each in pairs)
+    return reply.to(Comparison, policies=policies)
+
+
+@mirror("inspect")
+def inspect(call: Call) -> Inspection:
+    """Gives a model's size, and the layouts of it that fit a GPU."""
+    return call.run().to(Inspection)
+
+
+@mirror("validate")
+def validate(call: Call) -> Validation:
+    """Simulates runs that were measured on real GPUs, and reports the error."""
+    return call.run().to(Validation)
+
+
+@mirror("calibrate")
+def calibrate(call: Call) -> Calibration:
+    """Fits a profile to your own runs, and reports the error before and after."""
+    return call.run().to(Calibration)
+
+
+@mirror("list")
+def catalog(call: Call) -> Catalog:
+    """Names the built-in models, GPUs and policies, as `tokenyard list` does."""
+    return call.run().to(Catalog)

@@ -11,6 +11,7 @@ endfunction()
 function(tokenyard_check_needs)
   get_property(missing GLOBAL PROPERTY TOKENYARD_MISSING)
   if(missing)
+    list(REMOVE_DUPLICATES missing)
     list(JOIN missing " " missing)
     message(FATAL_ERROR "Libraries are missing. Install these, or your system's equivalents:\n"
       "  sudo apt-get install ${missing}")

@@ -31,9 +31,9 @@ Switch: TypeAlias = bool | np.bool_
 # Where one argument decides the type of the result: its declaration, and that type.
 OVERLOADS = {
     "simulate": [
-        ('policy: Literal["all"]', "Comparison"),
-        ("policy: str | None = None", "Simulation"),
-        ("policy: Iterable[str]", "Comparison"),
+        ('policy: Literal["all"]', "tokenyard.Comparison"),
+        ("policy: str | None = None", "tokenyard.Simulation"),
+        ("policy: Iterable[str]", "tokenyard.Comparison"),
     ]
 }
 
@@ -64,7 +64,7 @@ def declare(function: Callable[..., object], result: str, special: str = "") -> 
         [
             head if special else f"def {function.__name__}(",
             *(f"    {line}," for line in lines),
-            f") -> tokenyard.{result}:",
+            f") -> {result}:",
             f"{docstring}\n",
         ]
     )
@@ -80,7 +80,8 @@ def main() -> None:
         if name in OVERLOADS:
             parts += [declare(function, result, special) for special, result in OVERLOADS[name]]
         else:
-            parts.append(declare(function, inspect.signature(function).return_annotation.__name__))
+            result = inspect.formatannotation(inspect.signature(function).return_annotation)
+            parts.append(declare(function, result))
     Path(out).write_text("\n".join(parts), encoding="utf-8")
 
 

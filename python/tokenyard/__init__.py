@@ -20,9 +20,18 @@ from tokenyard._accuracy import (
     Validation,
 )
 from tokenyard._columns import Requests, RunColumns
-from tokenyard._commands import calibrate, catalog, inspect, plan, simulate, validate
+from tokenyard._commands import calibrate, catalog, export, inspect, plan, simulate, validate
 from tokenyard._errors import Error, InfeasibleError
-from tokenyard._inspection import Catalog, Fit, Inspection
+from tokenyard._exporting import Export, Message, TrainingLayer
+from tokenyard._inspection import (
+    Catalog,
+    Fit,
+    GraphInspection,
+    GraphLayer,
+    Inspection,
+    Tensor,
+    Weight,
+)
 from tokenyard._planning import (
     BestCandidate,
     Candidate,
@@ -54,14 +63,18 @@ __all__ = [
     "Comparison",
     "CrossValidation",
     "Error",
+    "Export",
     "Fit",
     "FleetRun",
     "FrontierPoint",
+    "GraphInspection",
+    "GraphLayer",
     "InfeasibleError",
     "Inspection",
     "KernelAccuracy",
     "Layout",
     "Margin",
+    "Message",
     "Metrics",
     "Plan",
     "PolicyRun",
@@ -75,10 +88,14 @@ __all__ = [
     "Score",
     "Simulation",
     "Sustained",
+    "Tensor",
+    "TrainingLayer",
     "Validation",
+    "Weight",
     "__version__",
     "calibrate",
     "catalog",
+    "export",
     "get_include",
     "inspect",
     "plan",

@@ -2,7 +2,8 @@
 
 from tokenyard._accuracy import Calibration, Validation
 from tokenyard._columns import Requests
-from tokenyard._inspection import Catalog, Inspection
+from tokenyard._exporting import Export
+from tokenyard._inspection import Catalog, GraphInspection, Inspection
 from tokenyard._mirror import Call, mirror
 from tokenyard._planning import BestCandidate, Plan
 from tokenyard._records import load
@@ -38,9 +39,16 @@ def simulate(call: Call, *, keep_requests: bool = True) -> Simulation | Comparis
 
 
 @mirror("inspect")
-def inspect(call: Call) -> Inspection:
-    """Gives a model's size, and the layouts of it that fit a GPU."""
-    return call.run().to(Inspection)
+def inspect(call: Call) -> Inspection | GraphInspection:
+    """Gives a model's size, and the layouts that fit a GPU or an ONNX file's layers."""
+    reply = call.run()
+    return reply.to(GraphInspection) if "opset" in reply.json else reply.to(Inspection)
+
+
+@mirror("export")
+def export(call: Call) -> Export:
+    """Writes an iteration of training a model as a workload for ASTRA-sim."""
+    return call.run().to(Export)
 
 
 @mirror("validate")

@@ -1,6 +1,6 @@
 """The results of inspect() and catalog()."""
 
-from tokenyard._records import Result, record
+from tokenyard._records import Record, Result, record
 from tokenyard._simulation import Layout
 
 
@@ -38,6 +38,66 @@ class Inspection(Result):
     max_model_len: int
     layouts: tuple[Fit, ...]
     """Empty without `gpu`."""
+
+
+@record
+class Tensor(Record):
+    """A value that flows between a graph's operators."""
+
+    name: str
+    type: str
+    shape: tuple[int, ...]
+
+
+@record
+class Weight(Record):
+    """A learnt tensor."""
+
+    name: str
+    shape: tuple[int, ...]
+    bytes: int
+
+
+@record
+class GraphLayer(Record):
+    """An operator that multiplies or looks up a weight, and the light ones that follow it."""
+
+    name: str
+    type: str
+    output_shape: tuple[int, ...] | None
+    operators: int
+    repeats: int
+    parameters: int
+    forward_flops: int
+
+
+@record
+class GraphInspection(Result):
+    """What inspect() returns for an ONNX file."""
+
+    _headline = "model parameters forward_flops batch_size"
+
+    model: str
+    producer: str
+    opset: int
+    parameters: int
+    weight_bytes: int
+    constant_bytes: int
+    forward_flops: int
+    """A multiply-add counts 2."""
+    batch_size: int
+    shapes_batch_size: int
+    """The batch that the shapes are for, which a file may fix."""
+    dimensions: dict[str, int]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    operators: int
+    unknown_operators: dict[str, int]
+    layers: tuple[GraphLayer, ...]
+    tensors: tuple[Tensor, ...]
+    """Empty without tensors=True, as `constants` and `weights` are."""
+    constants: tuple[Tensor, ...]
+    weights: tuple[Weight, ...]
 
 
 @record

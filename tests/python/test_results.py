@@ -86,6 +86,36 @@ def test_so_are_those_about_measured_runs(assert_mirrors, runs):
     assert_mirrors("calibrate", tokenyard.Calibration, {"runs": runs, "folds": 2})
 
 
+@pytest.mark.parametrize("layout", [{"format": "astra-text"}, {"format": "chakra", "pp": 2}])
+def test_so_is_an_export(assert_mirrors, tmp_path, layout):
+    training = {"model": "qwen3-8b", "gpu": "h100", "seq_len": 512, "dp": 2, "tp": 2, **layout}
+    assert_mirrors("export", tokenyard.Export, {**training, "out": tmp_path / "qwen"})
+
+
+def field(number, *parts):
+    """Of a protobuf message that is shorter than 128 bytes."""
+    if isinstance(parts[0], int):
+        return bytes([number << 3, parts[0]])
+    body = b"".join(parts)
+    return bytes([number << 3 | 2, len(body)]) + body
+
+
+def test_so_is_the_inspection_of_an_onnx_file(optimised, tmp_path):
+    """y = x @ w, where x has the shape ["rows", 2] and w [2, 3]."""
+    shape = field(2, field(1, field(2, b"rows")), field(1, field(1, 2)))
+    x = field(11, field(1, b"x"), field(2, field(1, field(1, 1), shape)))
+    w = field(5, field(1, 2), field(1, 3), field(2, 1), field(8, b"w"), field(9, bytes(24)))
+    node = field(1, field(1, b"x"), field(1, b"w"), field(2, b"y"), field(4, b"MatMul"))
+    graph = field(7, node, w, x, field(12, field(1, b"y")))
+    path = tmp_path / "product.onnx"
+    path.write_bytes(field(1, 8) + graph + field(8, field(2, 17)))
+
+    result = tokenyard.inspect(path, tensors=True, dim={"rows": np.int64(5)})
+    assert (result.parameters, result.forward_flops) == (6, 2 * 5 * 6)
+    expected = optimised.json("inspect", path, "--tensors --dim rows=5")
+    assert_typed(result, tokenyard.GraphInspection, expected)
+
+
 def test_so_is_the_catalog(assert_mirrors):
     assert_mirrors("list", tokenyard.Catalog, {}, function="catalog")
 

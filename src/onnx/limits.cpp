@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 
 namespace tokenyard::onnx {
 
@@ -13,6 +14,7 @@ void check_limit(int64_t amount, int64_t limit, std::string_view what) {
 }
 
 void Budget::spend_node() {
+  check_interrupt();
   check_limit(++nodes_, kMaxNodes, "nodes, with functions and loops expanded");
 }
 

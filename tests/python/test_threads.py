@@ -1,6 +1,8 @@
 import faulthandler
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -64,7 +66,7 @@ def interrupt(call, folder, started):
             while process.poll() is None and not started(process):
                 time.sleep(0.01)
             process.send_signal(signal.SIGINT)
-            assert process.wait(timeout=120) == 0
+            assert process.wait(timeout=50) == 0  # Before a download would give up.
         finally:
             process.kill()
         assert process.stdout.read() == b"36\n"  # The module still works.
@@ -99,6 +101,18 @@ def test_ctrl_c_ends_the_wait_for_a_silent_pipe(tmp_path):
         return True
 
     interrupt("simulate(model='qwen3-8b', gpu='h100', trace='-')", tmp_path, has_read)
+
+
+def test_ctrl_c_ends_the_wait_for_a_silent_server(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.getsockname()[1]}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        for name in ("HF_HUB_OFFLINE", "HF_TOKEN"):
+            monkeypatch.delenv(name, raising=False)
+        interrupt(
+            "inspect('some/model')", tmp_path, lambda _: select.select([server], [], [], 0)[0]
+        )
 
 
 def test_signal_handlers_stay_as_they_were():

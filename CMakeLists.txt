@@ -3,6 +3,7 @@ project(tokenyard VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TOKENYARD_TESTS "Build the tests" OFF)
 option(TOKENYARD_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(TOKENYARD_FUZZ "Build for libFuzzer; needs clang and the two options above" OFF)
 option(TOKENYARD_PYTHON "Build the Python module" OFF)
 option(TOKENYARD_BUNDLE "Put the command's libraries and their licences into the wheel" OFF)
 

@@ -35,3 +35,7 @@ if(TOKENYARD_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
 endif()
+
+if(TOKENYARD_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -1,11 +1,23 @@
 find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
+
+include_directories(.)
+link_libraries(GTest::gmock ZLIB::ZLIB)
+set_source_files_properties(support/support.cpp fuzz/target.cpp PROPERTIES
+  COMPILE_DEFINITIONS TOKENYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+if(TOKENYARD_FUZZ)
+  file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp support/support.cpp)
+  list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
+  add_executable(fuzz ${sources})
+  target_link_libraries(fuzz PRIVATE tokenyard_calibrate)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer -fuse-ld=lld)
+  return()
+endif()
 
 # One program, since linking under sanitizers is slow. The command line is tested from Python.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_executable(unit_tests ${sources})
-target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE tokenyard_onnx tokenyard_report GTest::gmock GTest::gtest_main)
-set_source_files_properties(support/support.cpp PROPERTIES
-  COMPILE_DEFINITIONS TOKENYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(unit_tests PRIVATE tokenyard_onnx tokenyard_report GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

@@ -1,4 +1,4 @@
-"""Runs libFuzzer on the readers in tests/fuzz, one after another. A finding ends it with status 1."""
+"""Runs libFuzzer on each reader in tests/fuzz. A finding ends it with status 1."""
 
 import argparse
 import os
@@ -15,14 +15,23 @@ MEMORY_FOLDER = Path("/dev/shm")
 # An input of a few kilobytes that needs more than this is a finding.
 LIMITS = ["-max_len=4096", "-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=512"]
 
+# Weighing the corpus and looking for leaks after each input would take most of the time. Leaks are
+# still looked for at the end.
+ECONOMIES = ["-entropic=0", "-detect_leaks=0"]
 
-def run(name: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+
+def run(name: str, arguments: list[str], **settings: str) -> subprocess.CompletedProcess[str]:
     """Every input is written to a file, so those go in memory where they can."""
     parent = MEMORY_FOLDER if os.access(MEMORY_FOLDER, os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=parent) as scratch:
         return subprocess.run(
             [str(PROGRAM), f"--target={name}", *LIMITS, *arguments],
-            env={"UBSAN_OPTIONS": "print_stacktrace=1", **os.environ, "TMPDIR": scratch},
+            env={
+                "UBSAN_OPTIONS": "print_stacktrace=1",
+                **settings,
+                **os.environ,
+                "TMPDIR": scratch,
+            },
             stdin=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
@@ -35,7 +44,8 @@ def fuzz(name: str, seconds: int) -> bool:
     for folder in corpus, findings:
         folder.mkdir(parents=True, exist_ok=True)
     flags = [f"-max_total_time={seconds}", f"-artifact_prefix={findings}/{name}-"]
-    result = run(name, [*flags, f"--seed-folder={corpus}", str(corpus)])
+    flags += [*ECONOMIES, f"--seed-folder={corpus}", str(corpus)]
+    result = run(name, flags, ASAN_OPTIONS="malloc_context_size=2:quarantine_size_mb=16")
     if done := re.search(r"^#(\d+)\s+DONE\s+cov: (\d+)", result.stderr, re.MULTILINE):
         print(f"{name}: {int(done[1]):,} inputs reached {int(done[2]):,} edges", flush=True)
     if result.returncode == 0:

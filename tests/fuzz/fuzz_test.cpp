@@ -8,7 +8,7 @@ namespace {
 class Fuzz : public testing::TestWithParam<size_t> {};
 
 TEST_P(Fuzz, AcceptsItsSeedsAndReadsOrRefusesTheirMutations) {
-  constexpr int kMutations = 150;
+  constexpr int kMutations = 300;
   const FuzzTarget& target = fuzz_targets()[GetParam()];
   const TempDir dir;
   const std::vector<std::string> seeds = target.seeds();

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <span>
@@ -16,6 +17,11 @@ namespace tokenyard {
 namespace {
 
 const FuzzTarget* chosen_target = nullptr;
+
+// A corpus fills with ways to be refused, and has no use for a large number that takes no new
+// branch. Mutating what was lately accepted lets such numbers pile up.
+std::array<std::string, 256> lately_accepted;
+size_t accepted_count = 0;
 
 std::optional<std::string> flag_value(std::span<char*> arguments, std::string_view prefix) {
   for (const std::string_view argument : arguments) {
@@ -39,6 +45,25 @@ void choose_target(std::span<char*> arguments) {
   }
 }
 
+void try_input(std::string_view bytes) {
+  static const TempDir dir;
+  if (chosen_target->refusal(bytes, dir)) return;
+  lately_accepted[accepted_count++ % lately_accepted.size()] = bytes;
+}
+
+std::string next_input(std::string bytes, Random& random) {
+  static const std::vector<std::string> seeds = chosen_target->seeds();
+  static const Mutator mutator(seeds, chosen_target->dictionary());
+  const int64_t origin = random.between(0, 3);
+  if (origin == 0) {
+    bytes = seeds[random.bits() % seeds.size()];  // Or what is accepted would dwindle to stubs.
+  } else if (origin < 3 && accepted_count > 0) {
+    bytes = lately_accepted[random.bits() % std::min(accepted_count, lately_accepted.size())];
+  }
+  mutator.mutate(bytes, random);
+  return bytes;
+}
+
 }  // namespace
 }  // namespace tokenyard
 
@@ -55,20 +80,15 @@ int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  static const tokenyard::TempDir dir;
-  tokenyard::chosen_target->refusal({data, size}, dir);
+  tokenyard::try_input({data, size});
   return 0;
 }
 
 // libFuzzer's own edits learn from comparisons, but seldom leave text well formed.
 size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t max_size, unsigned seed) {
-  using tokenyard::chosen_target;
-  static const tokenyard::Mutator mutator(chosen_target->seeds(), chosen_target->dictionary());
   tokenyard::Random random(seed);
   if (random.between(0, 3) == 0) return LLVMFuzzerMutate(data, size, max_size);
-  std::string bytes(data, size);
-  mutator.mutate(bytes, random);
-  return bytes.copy(data, max_size);
+  return tokenyard::next_input({data, size}, random).copy(data, max_size);
 }
 }
 #pragma GCC visibility pop

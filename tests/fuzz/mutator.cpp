@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -24,7 +25,9 @@ const auto& pick(const List& list, Random& random) {
 
 // Limits and overflows lie beside powers of two.
 uint64_t near_power_of_two(Random& random) {
-  const int64_t exponent = random.between(0, random.between(0, 3) == 0 ? 63 : 24);
+  constexpr std::array<int64_t, 6> kFavourites = {0, 10, 24, 30, 31, 63};
+  const int64_t exponent =
+      random.between(0, 2) == 0 ? pick(kFavourites, random) : random.between(1, 33);
   return (uint64_t{1} << exponent) + (random.between(0, 1) == 0 ? 0 : random.between(-1, 1));
 }
 
@@ -40,11 +43,22 @@ Stretch some_stretch(std::string_view text, std::string_view ends, Random& rando
   return {start, std::min(text.find_first_of(ends, at), text.size()) - start};
 }
 
-// The first run of digits after a random place, or else the end of the text.
-Stretch some_number(std::string_view text, Random& random) {
-  const size_t at = some_stretch(text, kTokenEnds, random).start;
+// The first run of digits from `at` on, or else the end of the text.
+Stretch next_number(std::string_view text, size_t at) {
   const size_t start = std::min(text.find_first_of("0123456789", at), text.size());
   return {start, std::min(text.find_first_not_of("0123456789.", start), text.size()) - start};
+}
+
+// A product overflows only if all its factors are large, and a check may want two to be equal.
+void set_neighbouring_numbers(std::string& text, size_t at, const std::string& value,
+                              Random& random) {
+  for (int64_t left = random.between(2, 6); left > 0; --left) {
+    const Stretch number = next_number(text, at);
+    if (number.size == 0) return;
+    const bool keep = random.between(0, 3) == 0;
+    if (!keep) text.replace(number.start, number.size, value);
+    at = number.start + (keep ? number.size : value.size());
+  }
 }
 
 void edit_bytes(std::string& bytes, Random& random) {
@@ -65,7 +79,6 @@ Mutator::Mutator(std::vector<std::string> seeds, std::vector<std::string> words)
     : seeds_(std::move(seeds)), words_(std::move(words)) {}
 
 void Mutator::mutate(std::string& bytes, Random& random) const {
-  // Several edits at once, since a product overflows only if all its factors are large.
   do {
     const bool as_bytes = bytes.find('\0') != std::string::npos || random.between(0, 15) == 0;
     as_bytes ? edit_bytes(bytes, random) : edit_text(bytes, random);
@@ -84,7 +97,6 @@ void Mutator::edit_text(std::string& text, Random& random) const {
   const std::string& donor = pick(seeds_, random);
   const Stretch borrowed = some_stretch(donor, separator, random);
   const Stretch token = some_stretch(text, kTokenEnds, random);
-  const Stretch number = some_number(text, random);
   const std::string value = some_value(random);
   switch (random.between(0, 9)) {
     case 0: text.erase(field.start, field.size + 1); break;
@@ -93,7 +105,9 @@ void Mutator::edit_text(std::string& text, Random& random) const {
     case 3: add(fmt::format(R"("{}": {})", some_word(random), value)); break;
     case 4: replace(token, some_word(random)); break;
     case 5: replace(token, value); break;
-    default: replace(number, value);
+    case 6:
+    case 7: set_neighbouring_numbers(text, token.start, value, random); break;
+    default: replace(next_number(text, token.start), value);
   }
 }
 

@@ -60,6 +60,9 @@ class TraceReader {
   }
 
   void read_row() {
+    if (table_.names().empty()) {
+      throw Error(table_.place() + ": the first object has no values", "remove that line");
+    }
     bind_new_columns();
     if (trace_.requests.size() == kMaxTraceRequests || trace_.segments.size() > kMaxTraceSegments) {
       throw Error(fmt::format("{}: a trace holds at most {} requests and {} hashes", table_.place(),

@@ -175,6 +175,12 @@ TEST(Trace, ChecksHashesAgainstTheBlockSize) {
   EXPECT_THAT(refusal(R"({"isl": 4, "osl": 1, "hash_ids": [null]})"), HasSubstr("not a list"));
 }
 
+TEST(Trace, RefusesAFirstObjectWithNoValues) {
+  for (const char* bytes : {"{}", R"({"usage": {}})", "{}\n{\"isl\": 4, \"osl\": 1}"}) {
+    EXPECT_THAT(refusal(bytes), HasSubstr("log:1: the first object has no values"));
+  }
+}
+
 // Anything but an Error, or a report from a sanitizer, fails this.
 TEST(Trace, SurvivesDamagedFiles) {
   const std::string alphabet = "0123456789,;\t\n\r\"{}[]:.-e #\\\xff";

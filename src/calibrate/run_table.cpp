@@ -36,7 +36,7 @@ class RunTable {
       throw Error(
           table_.name() + " has no column that describes a run",
           "name them as the flags: model, gpu, tp, input_len, output_len, concurrency; it has " +
-              join(table_.some_names(), ", "));
+              printable(join(table_.some_names(), ", ")));
     }
   }
 

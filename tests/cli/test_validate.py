@@ -119,6 +119,7 @@ def test_models_come_from_the_folder_first(tokenyard, tmp_path, root):
     [
         ("a.csv", "", "has no runs"),
         ("a.csv", "x,y\n1,2", "no column that describes a run"),
+        ("a.csv", "x\x1b[2J,y\n1,2", r"it has x\x1b[2J, y"),
         ("a.csv", f"{HEADER}\n{ROWS[0].replace('h100', 'h10')}", "a.csv:2: column 'gpu'"),
         ("a.csv", f"{HEADER}\n{ROWS[0].replace('8.25', '-1')}", "is not a latency"),
         ("a.csv", f"{HEADER}\n{ROWS[0].replace(',1,', ',two,')}", "a.csv:2: column 'tp'"),

@@ -21,6 +21,8 @@ constexpr double kTimedSkew = 1.9;  // What fits best to routing by a power law 
 constexpr int kLatentDim = 512;     // Timings of latent attention have DeepSeek's head sizes.
 constexpr int kRopeDim = 64;
 constexpr int kLatentHeadDim = 128;
+constexpr int kWidestHead = 1 << 16;
+constexpr int kLargestBatch = 1 << 16;
 
 // Turns the table's current row into a call of the cost model's own formula for that kernel.
 class KernelReader {
@@ -62,8 +64,8 @@ class KernelReader {
     const auto column = table_.find(name);
     return column ? std::string(table_.text(*column)) : "";
   }
-  int size(const char* name) {
-    return static_cast<int>(table_.integer(table_.require(name), 1, 1 << 30));
+  int size(const char* name, int most = 1 << 30) {
+    return static_cast<int>(table_.integer(table_.require(name), 1, most));
   }
   int size_or(const char* name, int fallback) { return text(name).empty() ? fallback : size(name); }
 
@@ -130,7 +132,7 @@ class KernelReader {
     const Matrix up{"", size("inputs"), size("outputs"), Split::kOutputs, 0, format()};
     const Matrix down{"", up.outputs, up.inputs, Split::kInputs, 0, up.format};
     const int count = size("experts");
-    const int top_k = static_cast<int>(table_.integer(table_.require("top_k"), 1, count));
+    const int top_k = size("top_k", count);
     const Gemm expert = fuse_expert({count, top_k, {up, up, down}}, size_or("tp", 1), gpu);
     const GroupLoad load =
         ExpertLoad(count, top_k, size_or("ep", 1), kTimedSkew).spread(size("tokens")).busiest;
@@ -138,16 +140,18 @@ class KernelReader {
   }
 
   Pricing attention(const std::string& kernel, const Setting& setting) {
-    const Attention layer =
-        kernel.starts_with("latent")
-            ? Attention{size("heads"),  1,          kLatentHeadDim + kRopeDim,
-                        kLatentHeadDim, kLatentDim, kRopeDim}
-            : Attention{
-                  size("heads"),       size("kv_heads"), size("head_dim"), size("head_dim"), 0, 0,
-                  size_or("window", 0)};
-    const int tokens = static_cast<int>(table_.integer(table_.require("tokens"), 1, 1 << 24));
-    const int sequences =
-        static_cast<int>(table_.integer(table_.require("batch"), 1, INT32_MAX / tokens));
+    const Attention layer = kernel.starts_with("latent")
+                                ? Attention{size("heads"),  1,          kLatentHeadDim + kRopeDim,
+                                            kLatentHeadDim, kLatentDim, kRopeDim}
+                                : Attention{size("heads"),
+                                            size("kv_heads"),
+                                            size("head_dim", kWidestHead),
+                                            size("head_dim"),
+                                            0,
+                                            0,
+                                            size_or("window", 0)};
+    const int tokens = size("tokens", 1 << 24);
+    const int sequences = size("batch", std::min(kLargestBatch, INT32_MAX / tokens));
     Batch batch;
     if (kernel.ends_with("decode")) batch.add_decodes(sequences, tokens, layer.window);
     while (batch.sequences() < sequences) batch.add_chunk(0, tokens, true, layer.window);

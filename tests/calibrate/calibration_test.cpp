@@ -127,5 +127,17 @@ TEST(Uncertainty, NamesWhatIsThinAndWidensForIt) {
   EXPECT_FALSE(assess(small_fleet(), {1000, 100}).known());
 }
 
+TEST(Calibration, RefusesKernelsTooLargeToPrice) {
+  const TempDir dir;
+  const auto refusal = [&](const std::string& sizes) {
+    const std::string table =
+        "kernel,gpu,latency_ms,tokens,heads,kv_heads,batch,head_dim\n"
+        "attention-prefill,h100,1,1,8,8,";
+    return error_of([&] { read_kernel_timings(dir.write("k.csv", table + sizes)); });
+  };
+  EXPECT_THAT(refusal("2000000000,128"), testing::HasSubstr("k.csv:2: column 'batch'"));
+  EXPECT_THAT(refusal("1,1073741824"), testing::HasSubstr("k.csv:2: column 'head_dim'"));
+}
+
 }  // namespace
 }  // namespace tokenyard

@@ -99,12 +99,14 @@ double working_bytes(const Deployment& deployment, const Stage& stage) {
 // The arguments are shares of the cache that one block, or one state, takes.
 KvPool divide_into_pages(double full, double window, double state) {
   constexpr int kPages = KvPool::kPagesPerBlock;
+  constexpr double kMorePagesThanAnyPool = 0x1p60;
   const double block = full + window > 0 ? full + window : std::max(state, 1e-9);
   KvPool pool;
   pool.pages = static_cast<int64_t>(1 / block) * kPages;
   pool.full_pages = static_cast<int>(std::ceil(kPages * (full / block)));
   pool.window_pages = window > 0 ? kPages - pool.full_pages : 0;
-  pool.state_pages = static_cast<int64_t>(std::ceil(kPages * (state / block)));
+  pool.state_pages =
+      static_cast<int64_t>(std::min(std::ceil(kPages * (state / block)), kMorePagesThanAnyPool));
   return pool;
 }
 

@@ -41,6 +41,14 @@ TEST(Memory, RecurrentStatesTakePagesOfTheirOwn) {
               1, 0.001);
 }
 
+TEST(Memory, AStateTooLargeToCountInPagesDoesNotFit) {
+  Deployment deployment = deployment_of("qwen3.5-397b-a17b", "b300", {.tp = 4});
+  Model model = *deployment.model;
+  model.layers[0].blocks[0].recurrence->state_bytes = 1e24;
+  deployment.model = std::make_shared<const Model>(model);
+  EXPECT_FALSE(plan_memory(deployment).fits());
+}
+
 // vLLM 0.19 reported 2,588 blocks for this deployment.
 TEST(Memory, AgreesWithVllmOnAnRtx4090) {
   Deployment deployment = deployment_of("llama-3.1-8b", "rtx-4090");

@@ -17,6 +17,8 @@ namespace {
 
 constexpr size_t kMostWildcards = 4096;
 constexpr size_t kLongestWildcard = 4096;
+constexpr uint32_t kMostMatchSteps = 200'000;
+constexpr uint32_t kMostMatchKiB = 256;  // Each expression keeps what it has used.
 constexpr std::string_view kGlobMarks = "*?[";
 constexpr size_t kNone = std::string_view::npos;
 
@@ -39,19 +41,21 @@ bool glob_matches(const std::string& glob, size_t head, const std::string& path)
 class ModulePatterns::Regex {
  public:
   explicit Regex(std::string_view pattern) : pattern_(pattern) {
-    const std::string limited = "(*LIMIT_MATCH=200000)" + pattern_;
+    // Set here and not in the pattern, which could otherwise raise them.
+    pcre2_set_match_limit(limits_.get(), kMostMatchSteps);
+    pcre2_set_heap_limit(limits_.get(), kMostMatchKiB);
     int error = 0;
     PCRE2_SIZE offset = 0;
-    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(limited.data()), limited.size(),
+    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern_.data()), pattern_.size(),
                               PCRE2_ANCHORED, &error, &offset, nullptr));
     if (!code_) throw Error(quote(pattern) + " is not a regular expression", "correct the pattern");
   }
 
   bool matches(std::string_view path) const {
     const int result = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(path.data()),
-                                   path.size(), 0, 0, match_.get(), nullptr);
+                                   path.size(), 0, 0, match_.get(), limits_.get());
     if (result >= PCRE2_ERROR_NOMATCH) return result >= 0;
-    throw Error("the regular expression " + quote(pattern_) + " takes too long to match",
+    throw Error("the regular expression " + quote(pattern_) + " takes too long or too much memory",
                 "write it without nested repetition");
   }
 
@@ -60,6 +64,8 @@ class ModulePatterns::Regex {
   std::unique_ptr<pcre2_code, void (*)(pcre2_code*)> code_{nullptr, pcre2_code_free};
   std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match_{
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+  std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits_{
+      pcre2_match_context_create(nullptr), pcre2_match_context_free};
 };
 
 void ModulePatterns::add(std::string_view pattern, int value) {

@@ -130,6 +130,16 @@ TEST(Quantization, RefusesBadSchemes) {
   EXPECT_THAT(quantized(ignore + R"(["*"])").notes, has_note("quantizes none"));
 }
 
+TEST(Quantization, BoundsTheMemoryOfARegularExpression) {
+  std::string groups;
+  for (int i = 0; i < 200; ++i) groups += "()";
+  for (const std::string start : {"", "(*LIMIT_HEAP=9000000)"}) {
+    const std::string pattern = "re:" + start + "(?:" + groups + R"(.)*\\d$)";
+    EXPECT_THAT(refusal_of(with_scheme(R"("quant_method": "fp8", "ignore": ")" + pattern + '"')),
+                HasSubstr("too much memory"));
+  }
+}
+
 TEST(NumberType, ReadsFlags) {
   EXPECT_EQ(parse_quantization("modelopt_fp4"), kNvfp4);
   EXPECT_EQ(parse_quantization("AWQ"), kInt4);

@@ -71,9 +71,9 @@ class KernelReader {
 
   double latency_s() {
     const auto column = table_.require("latency_ms");
-    if (table_.number(column) <= 0)
-      throw table_.cell_error(column, "is not a time", "give milliseconds above 0");
-    return table_.number(column) / 1000;
+    const double millis = table_.number(column);
+    if (millis >= 1e-6 && millis < 1e10) return millis / 1000;
+    throw table_.cell_error(column, "is not a time", "give milliseconds from 1e-6 to 1e10");
   }
 
   // Our names of types, and "fp8-blocks".

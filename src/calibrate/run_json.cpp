@@ -38,10 +38,10 @@ void set_flags(const Json& object, std::span<const RunSetting> settings, RunReco
 std::optional<double> positive(const Json& object, const char* key, const RunRecord& run) {
   const auto found = object.find(key);
   if (found == object.end() || found->is_null() || *found == 0) return std::nullopt;
-  if (found->is_number() && *found > 0 && *found < 1e15) return found->get<double>();
-  throw Error(
-      fmt::format("{}: {} is {}, and not a positive number", run.source, key, quote(found->dump())),
-      kBenchHint);
+  if (found->is_number() && *found >= 1e-3 && *found < 1e15) return found->get<double>();
+  throw Error(fmt::format("{}: {} is {}, and not a number from 0.001 to 1e15", run.source, key,
+                          quote(found->dump())),
+              kBenchHint);
 }
 
 // Failed requests are listed too, with no output.

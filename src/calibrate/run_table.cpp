@@ -7,6 +7,7 @@
 namespace tokenyard {
 namespace {
 
+constexpr double kShortestMs = 1e-6;
 constexpr double kLongestMs = 1e10;
 
 constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
@@ -115,9 +116,9 @@ class RunTable {
   std::optional<double> millis(std::optional<Table::Column> column) {
     if (!column || missing(*column)) return std::nullopt;
     const double number = table_.number(*column);
-    if (number > 0 && number < kLongestMs) return number;
+    if (number >= kShortestMs && number < kLongestMs) return number;
     throw table_.cell_error(*column, "is not a latency",
-                            "give milliseconds above 0, or leave the cell empty");
+                            "give milliseconds from 1e-6 to 1e10, or leave the cell empty");
   }
 
   Table table_;

@@ -127,16 +127,17 @@ TEST(Uncertainty, NamesWhatIsThinAndWidensForIt) {
   EXPECT_FALSE(assess(small_fleet(), {1000, 100}).known());
 }
 
-TEST(Calibration, RefusesKernelsTooLargeToPrice) {
+TEST(Calibration, RefusesKernelTimingsOutOfRange) {
   const TempDir dir;
-  const auto refusal = [&](const std::string& sizes) {
+  const auto refusal = [&](const std::string& cells) {
     const std::string table =
-        "kernel,gpu,latency_ms,tokens,heads,kv_heads,batch,head_dim\n"
-        "attention-prefill,h100,1,1,8,8,";
-    return error_of([&] { read_kernel_timings(dir.write("k.csv", table + sizes)); });
+        "kernel,gpu,tokens,heads,kv_heads,batch,head_dim,latency_ms\n"
+        "attention-prefill,h100,1,8,8,";
+    return error_of([&] { read_kernel_timings(dir.write("k.csv", table + cells)); });
   };
-  EXPECT_THAT(refusal("2000000000,128"), testing::HasSubstr("k.csv:2: column 'batch'"));
-  EXPECT_THAT(refusal("1,1073741824"), testing::HasSubstr("k.csv:2: column 'head_dim'"));
+  EXPECT_THAT(refusal("2000000000,128,1"), testing::HasSubstr("k.csv:2: column 'batch'"));
+  EXPECT_THAT(refusal("1,1073741824,1"), testing::HasSubstr("k.csv:2: column 'head_dim'"));
+  EXPECT_THAT(refusal("1,128,1e-320"), testing::HasSubstr("is not a time"));
 }
 
 }  // namespace

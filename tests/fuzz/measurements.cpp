@@ -1,7 +1,5 @@
 // The readers of what was measured. Runs stay records, so the models that they name are not loaded.
 
-#include <cmath>
-
 #include "calibrate/kernel_timings.h"
 #include "calibrate/run_files.h"
 #include "fuzz/target.h"
@@ -9,7 +7,8 @@
 namespace tokenyard {
 namespace {
 
-bool is_time(double value) { return std::isfinite(value) && value > 0; }
+// Errors are ratios of times, which must stay finite.
+bool is_time(double value) { return value > 1e-100 && value < 1e100; }
 
 void check_runs(const std::string& path) {
   using enum RunSetting::Kind;

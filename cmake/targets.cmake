@@ -27,7 +27,7 @@ endfunction()
 # Compiles a target on the simulator's inner loop as one unit, so that calls across its files inline.
 function(tokenyard_hot target)
   if(CMAKE_BUILD_TYPE STREQUAL Release)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
     target_compile_options(${target} PRIVATE -O3)
   endif()
 endfunction()

@@ -1,7 +1,6 @@
 """Runs clang-tidy on all cores, skipping files that passed before and have not changed since.
 
-Nearly all of its time goes on library headers, so a folder's files are checked as one text where
-their private names allow that.
+Nearly all of its time goes on library headers, so a folder's files are checked as one text.
 """
 
 import hashlib
@@ -46,10 +45,6 @@ def clean_files(files: list[Path], flags: tuple[str, ...], build: Path) -> list[
         joined.write("".join(file.read_text() for file in files))
         joined.flush()
         source = joined.name if len(files) > 1 else str(files[0])
-        syntax = ["clang++", "-fsyntax-only", "-Werror", *flags, source]
-        if len(files) > 1 and subprocess.run(syntax, capture_output=True).returncode != 0:
-            halves = files[: len(files) // 2], files[len(files) // 2 :]
-            return [file for half in halves for file in clean_files(half, flags, build)]
         command = ["clang-tidy", "--quiet", source, "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
@@ -79,7 +74,8 @@ def main() -> int:
             flags = (*words[1 : words.index("-o")], "-Wno-unknown-warning-option")
             if not marks[file].exists():
                 groups[file.parent if file.suffix == ".cpp" else file, flags].append(file)
-        for clean in pool.map(lambda key: clean_files(groups[key], key[1], build), groups):
+        largest_first = sorted(groups, key=lambda key: -len(groups[key]))
+        for clean in pool.map(lambda key: clean_files(groups[key], key[1], build), largest_first):
             for file in clean:
                 marks[file].touch()
     passed = sum(mark.exists() for mark in marks.values())

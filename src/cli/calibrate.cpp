@@ -11,7 +11,7 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& settings, Console& console) {
+void run_calibrate(const Settings& settings, Console& console) {
   if (!settings.has("runs") && !settings.has("kernels")) {
     throw Error("no runs are given", "try `tokenyard calibrate runs.csv --out mine.json`");
   }
@@ -64,7 +64,7 @@ Command calibrate_command() {
                            {"shared", "", "Let other GPUs learn from these; for many deployments",
                             Flag::Kind::kSwitch},
                            {"folds", "N", "For cross-validation; 0 skips it [10]"}}),
-          run,
+          run_calibrate,
           "runs"};
 }
 

@@ -37,7 +37,7 @@ GraphInspection inspect_graph(const Settings& settings, Console& console) {
   return inspection;
 }
 
-void run(const Settings& settings, Console& console) {
+void run_inspect(const Settings& settings, Console& console) {
   if (names_onnx(settings)) return console.report(inspect_graph(settings, console));
   note_unused(settings, {graph_flags(), {"", {tensors_flag()}}}, " applies only to ONNX files",
               console);
@@ -65,7 +65,7 @@ Command inspect_command() {
           "tokenyard inspect deepseek-r1 --gpu h200",
           {command_flags({tensors_flag()}), model_flags(), graph_flags(), engine_flags(),
            technique_flags()},
-          run,
+          run_inspect,
           "model"};
 }
 

@@ -6,7 +6,7 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& /*settings*/, Console& console) {
+void run_list(const Settings& /*settings*/, Console& console) {
   Catalog catalog{.policies = built_in_policies()};
   for (const std::string& name : model_preset_names()) catalog.models.push_back(load_model(name));
   for (const std::string& name : gpu_preset_names()) catalog.gpus.push_back(load_gpu(name));
@@ -20,7 +20,7 @@ Command list_command() {
           "List the built-in models, GPUs and policies",
           "tokenyard list",
           {command_flags()},
-          run};
+          run_list};
 }
 
 }  // namespace tokenyard

@@ -81,7 +81,7 @@ void save_scripts(const Run& best, const Settings& settings, const std::string& 
   console.note("the launch files are in " + printable(folder) + "; start with README.md");
 }
 
-void run(const Settings& settings, Console& console) {
+void run_plan(const Settings& settings, Console& console) {
   PlanReport report{read_question(settings, console)};
   const Console::Busy busy(console);
   std::optional<AtomicFile> page;
@@ -125,7 +125,7 @@ Command plan_command() {
                 {"threads", "N", "For the search; the answer does not depend on it [all cores]"}}),
            model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
            workload_flags(), objective_flags()},
-          run};
+          run_plan};
 }
 
 }  // namespace tokenyard

@@ -85,7 +85,7 @@ void execute(Run& run, const Settings& settings, bool several, Recorder* recorde
   }
 }
 
-void run(const Settings& settings, Console& console) {
+void run_simulate(const Settings& settings, Console& console) {
   Fleet fleet = read_one_fleet(settings, console);
   const Workload workload = read_workload(settings, console);
   std::vector<Run> runs;
@@ -129,7 +129,7 @@ Command simulate_command() {
                           {"html", "FILE", "Write a page of interactive charts"}}),
            model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
            workload_flags(), objective_flags()},
-          run};
+          run_simulate};
 }
 
 }  // namespace tokenyard

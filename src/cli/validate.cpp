@@ -9,7 +9,7 @@
 namespace tokenyard {
 namespace {
 
-void run(const Settings& settings, Console& console) {
+void run_validate(const Settings& settings, Console& console) {
   if (!settings.has("runs")) throw Error("no runs are given", "try `tokenyard validate runs.csv`");
   const auto profile = read_profile(settings);
   ValidationReport report{profile->name, read_runs(settings, profile, console)};
@@ -35,7 +35,7 @@ Command validate_command() {
           "tokenyard validate runs.csv --models checkpoints/\n"
           "  tokenyard validate results/*.json --gpu h100 --tp 4",
           run_flag_groups({{"html", "FILE", "Write a page of interactive charts"}}),
-          run,
+          run_validate,
           "runs"};
 }
 

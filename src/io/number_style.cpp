@@ -6,7 +6,7 @@
 namespace tokenyard {
 namespace {
 
-constexpr size_t kAbsent = std::string_view::npos;
+constexpr size_t kNowhere = std::string_view::npos;
 
 // Beside points and commas: space, apostrophe, and the two spaces that do not break.
 constexpr std::array<std::string_view, 4> kGroupMarks = {" ", "'", "\u00a0", "\u202f"};
@@ -48,13 +48,13 @@ std::optional<std::string_view> NumberStyle::plain(std::string_view text, bool w
   for (const char c : units) {
     if (!grouped || (c >= '0' && c <= '9')) plain_ += c;
   }
-  if (point != kAbsent) plain_.append(".").append(magnitude.substr(point + 1));
+  if (point != kNowhere) plain_.append(".").append(magnitude.substr(point + 1));
   return plain_;
 }
 
 std::optional<char> NumberStyle::decimal_mark_of(std::string_view text, bool whole) {
   const size_t last = text.find_last_of(".,");
-  if (last == kAbsent) return '.';
+  if (last == kNowhere) return '.';
   const char mark = text[last];
   const bool repeated = text.find(mark) != last;
   if (!repeated && is_grouped(text, {&mark, 1})) return settle(mark, whole);

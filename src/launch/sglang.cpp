@@ -6,7 +6,7 @@
 namespace tokenyard {
 namespace {
 
-const char* cache_type(const Server& server) {
+const char* sglang_cache_type(const Server& server) {
   switch (server.engine.kv_cache_type) {
     case NumberType::kFp8: return "fp8_e4m3";
     case NumberType::kInt8: return "int8";
@@ -16,7 +16,7 @@ const char* cache_type(const Server& server) {
 }
 
 // SGLang's TP is every GPU of a stage, which attention then divides among its ranks.
-void add_layout(const Server& server, Script& script) {
+void add_sglang_layout(const Server& server, Script& script) {
   const Layout& layout = server.layout;
   script.flag("--tp-size", layout.stage_gpus() * layout.dwdp);
   if (layout.pp > 1) script.flag("--pp-size", layout.pp);
@@ -36,7 +36,7 @@ void add_layout(const Server& server, Script& script) {
   script.words(R"(--node-rank "$NODE_RANK" --dist-init-addr "$HEAD_ADDR:$HEAD_PORT")");
 }
 
-void add_limits(const Server& server, Script& script) {
+void add_sglang_limits(const Server& server, Script& script) {
   const EngineConfig& engine = server.engine;
   const int64_t ranks = int64_t{server.layout.dp} * server.layout.dwdp;
   if (ranks > 1) {
@@ -56,13 +56,13 @@ void add_limits(const Server& server, Script& script) {
   }
 }
 
-void add_cache(const Server& server, Script& script) {
+void add_sglang_cache(const Server& server, Script& script) {
   // SGLang's fraction is for the weights and the cache; activations come out of the rest.
   const MemoryPlan& memory = server.memory;
   const double share =
       (memory.weight_bytes + memory.kv_bytes()) / server.deployment.gpu.memory_bytes;
   script.flag("--mem-fraction-static", fmt::format("{:.3f}", share));
-  script.flag("--kv-cache-dtype", cache_type(server));
+  script.flag("--kv-cache-dtype", sglang_cache_type(server));
   if (const auto block_size = server.block_size()) script.flag("--page-size", *block_size);
   if (server.engine.num_gpu_blocks) script.flag("--max-total-tokens", memory.pool.tokens());
   if (!server.engine.prefix_caching) script.words("--disable-radix-cache");
@@ -93,7 +93,7 @@ void add_all_to_all(const Server& server, Script& script) {
   }
 }
 
-void add_experts(const Server& server, Script& script) {
+void add_sglang_experts(const Server& server, Script& script) {
   const Exchange exchange = server.exchange();
   if (exchange == Exchange::kAllGather) {
     script.flag("--moe-a2a-backend", "none");
@@ -108,7 +108,7 @@ void add_experts(const Server& server, Script& script) {
 }
 
 // One chain of drafts, not a tree. SGLang's count includes the token that they follow.
-void add_drafts(const Server& server, Script& script) {
+void add_sglang_drafts(const Server& server, Script& script) {
   const Drafter drafter = server.drafter();
   if (drafter == Drafter::kNone) return;
   const Speculation& speculation = server.engine.speculation;
@@ -140,11 +140,11 @@ std::vector<LaunchFile> sglang_files(const Server& server) {
   script.flag("--served-model-name", weights.served_name);
   script.words(R"(--host "$BIND" --port "$PORT")");
   if (weights.quantize_to_fp8) script.flag("--quantization", "fp8");
-  add_layout(server, script);
-  add_limits(server, script);
-  add_cache(server, script);
-  add_experts(server, script);
-  add_drafts(server, script);
+  add_sglang_layout(server, script);
+  add_sglang_limits(server, script);
+  add_sglang_cache(server, script);
+  add_sglang_experts(server, script);
+  add_sglang_drafts(server, script);
   if (server.site.is_pooled()) {
     script.note("It needs Mooncake's transfer engine installed.");
     script.flag("--disaggregation-mode", server.placement.name);

@@ -19,7 +19,7 @@ struct Yaml {
   int indent = 0;
 };
 
-const char* cache_type(const Server& server) {
+const char* trtllm_cache_type(const Server& server) {
   switch (server.engine.kv_cache_type) {
     case NumberType::kFp8: return "fp8";
     case NumberType::kNvfp4: return "nvfp4";
@@ -39,7 +39,7 @@ void add_cache(const Server& server, Script& script, Yaml& yaml) {
       server.deployment.gpu.memory_bytes - memory.weight_bytes - memory.activation_bytes;
   yaml.open("kv_cache_config");
   yaml.set("free_gpu_memory_fraction", fmt::format("{:.3f}", memory.kv_bytes() / free_bytes));
-  yaml.set("dtype", cache_type(server));
+  yaml.set("dtype", trtllm_cache_type(server));
   if (const auto block_size = server.block_size()) yaml.set("tokens_per_block", *block_size);
   if (server.engine.num_gpu_blocks) yaml.set("max_tokens", memory.pool.tokens());
   yaml.set("enable_block_reuse", server.engine.prefix_caching);

@@ -13,7 +13,7 @@ const char* cache_type(const Server& server) {
   }
 }
 
-void add_layout(const Server& server, Script& script) {
+void add_vllm_layout(const Server& server, Script& script) {
   const Layout& layout = server.layout;
   script.flag("--tensor-parallel-size", layout.tp);
   if (layout.pp > 1) script.flag("--pipeline-parallel-size", layout.pp);
@@ -27,7 +27,7 @@ void add_layout(const Server& server, Script& script) {
   script.words(R"("${follower[@]}")");
 }
 
-void add_limits(const Server& server, Script& script) {
+void add_vllm_limits(const Server& server, Script& script) {
   const EngineConfig& engine = server.engine;
   int64_t tokens = engine.max_num_batched_tokens;
   const int64_t decode_tokens = int64_t{engine.max_num_seqs} * engine.speculation.width();
@@ -54,7 +54,7 @@ void add_limits(const Server& server, Script& script) {
   if (engine.priority_scheduling) script.flag("--scheduling-policy", "priority");
 }
 
-void add_cache(const Server& server, Script& script) {
+void add_vllm_cache(const Server& server, Script& script) {
   const EngineConfig& engine = server.engine;
   script.flag("--gpu-memory-utilization", engine.gpu_memory_utilization);
   script.flag("--kv-cache-dtype", cache_type(server));
@@ -68,7 +68,7 @@ void add_cache(const Server& server, Script& script) {
   script.words(engine.prefix_caching ? "--enable-prefix-caching" : "--no-enable-prefix-caching");
 }
 
-void add_experts(const Server& server, Script& script) {
+void add_vllm_experts(const Server& server, Script& script) {
   const Deployment& deployment = server.deployment;
   const Exchange exchange = server.exchange();
   if (exchange == Exchange::kAllGather) {
@@ -90,7 +90,7 @@ void add_experts(const Server& server, Script& script) {
 }
 
 // Key by key, so that a path needs no JSON escapes.
-void add_drafts(const Server& server, Script& script) {
+void add_vllm_drafts(const Server& server, Script& script) {
   const Drafter drafter = server.drafter();
   if (drafter == Drafter::kNone) return;
   script.flag("--speculative-config.method",
@@ -122,11 +122,11 @@ std::vector<LaunchFile> vllm_files(const Server& server) {
   script.flag("--served-model-name", weights.served_name);
   script.words(R"(--host "$BIND" --port "$PORT")");
   if (weights.quantize_to_fp8) script.flag("--quantization", "fp8_per_tensor");
-  add_layout(server, script);
-  add_limits(server, script);
-  add_cache(server, script);
-  add_experts(server, script);
-  add_drafts(server, script);
+  add_vllm_layout(server, script);
+  add_vllm_limits(server, script);
+  add_vllm_cache(server, script);
+  add_vllm_experts(server, script);
+  add_vllm_drafts(server, script);
   if (server.site.is_pooled()) add_connector(server, script);
   return {{server.placement.name + ".sh", script.text()}};
 }

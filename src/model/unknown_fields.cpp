@@ -52,20 +52,20 @@ bool is_in(std::string_view word, std::string_view list) {
 }
 
 bool is_structural(const Fields& config, const std::string& key) {
-  using Kind = Fields::Kind;
-  const Kind kind = config.kind({key});
+  using enum Fields::Kind;
+  const Fields::Kind kind = config.kind({key});
   const std::string name = lower(key);
   const std::vector<std::string_view> words = split(name, '_');
   const auto mentions = [&](std::string_view list) {
     return std::any_of(words.begin(), words.end(), [&](auto word) { return is_in(word, list); });
   };
-  if (kind == Kind::kEmpty || name.starts_with('_')) return false;
+  if (kind == kEmpty || name.starts_with('_')) return false;
   if (is_in(name, kHarmlessNames) || mentions(kOwners)) return false;
-  const bool numeric = kind == Kind::kInteger || kind == Kind::kFraction;
+  const bool numeric = kind == kInteger || kind == kFraction;
   if (numeric && mentions(kReductions)) return true;
-  if (kind == Kind::kFraction || mentions(kHarmless)) return false;
-  if (kind == Kind::kFlag) return mentions(kSwitches);
-  if (kind != Kind::kText) return mentions(kParts);
+  if (kind == kFraction || mentions(kHarmless)) return false;
+  if (kind == kFlag) return mentions(kSwitches);
+  if (kind != kText) return mentions(kParts);
   return mentions(kChoices) && mentions(kParts) &&
          !is_in(lower(*config.text({key})), kPlainChoices);
 }

@@ -7,8 +7,8 @@
 namespace tokenyard {
 namespace {
 
-constexpr size_t kFinalists = 3;  // Of each pool.
-constexpr double kRunnerUpRatio = 1.3;
+constexpr size_t kFinalistsPerPool = 3;
+constexpr double kPoolRunnerUpRatio = 1.3;
 constexpr size_t kPairs = 2;
 constexpr int kHalvings = 8;
 constexpr double kDecodeShareOfTtft = 0.5;  // What a request may wait for room to decode.
@@ -38,7 +38,7 @@ std::vector<Finding> screen_pool(const PlanQuestion& question, const Traffic& wh
   const Traffic traffic =
       whole.for_pool(question.fleets.front().deployment.role, question.workload);
   return Search(question, traffic, judge)
-      .screen(list_options(question, traffic), kFinalists, kRunnerUpRatio);
+      .screen(list_options(question, traffic), kFinalistsPerPool, kPoolRunnerUpRatio);
 }
 
 // The split of the budget that serves most. A finding's score is 1 over its whole pool's rate.

@@ -17,7 +17,7 @@ namespace {
 
 using Shape = LengthTerm::Shape;
 
-constexpr const char* kSyntaxHint =
+constexpr const char* kLengthSyntaxHint =
     "write 1000, 800..1200, normal(MEAN,DEVIATION), lognormal(MEAN,SIGMA), exponential(MEAN), or "
     "a mixture such as 0.9*500+0.1*4000";
 
@@ -39,7 +39,7 @@ int32_t parse_count(std::string_view text, int32_t lowest) {
   if (count && *count >= lowest && *count <= kMaxRequestTokens) return *count;
   throw Error(fmt::format("{} is not a whole number of tokens from {} to {}", quote(text), lowest,
                           kMaxRequestTokens),
-              kSyntaxHint);
+              kLengthSyntaxHint);
 }
 
 LengthTerm parse_range(std::string_view text) {
@@ -109,7 +109,7 @@ double mean_excess(const LengthTerm& term, double limit) {
 LengthTerm LengthTerm::parse(std::string_view text) {
   const size_t open = text.find('(');
   if (open == std::string_view::npos) return parse_range(text);
-  if (!text.ends_with(')')) throw Error(quote(text) + " does not end with ')'", kSyntaxHint);
+  if (!text.ends_with(')')) throw Error(quote(text) + " does not end with ')'", kLengthSyntaxHint);
   return parse_call(find_family(trim(text.substr(0, open))),
                     split(text.substr(open + 1, text.size() - open - 2), ','));
 }

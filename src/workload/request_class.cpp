@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kLongestName = 64;
 constexpr int32_t kMaxPriority = 1'000'000;
 constexpr double kMaxShare = 1e12;
-constexpr const char* kSyntaxHint = "write a class as chat:share=0.8:ttft=500:tpot=50";
+constexpr const char* kClassSyntaxHint = "write a class as chat:share=0.8:ttft=500:tpot=50";
 
 double parse_share(std::string_view text) {
   const auto share = parse_number(text);
@@ -62,7 +62,7 @@ bool apply(RequestClass& target, const std::string& key, std::string_view value)
 void apply_setting(RequestClass& target, std::string_view setting, std::set<std::string>& seen) {
   const size_t equals = setting.find('=');
   if (equals == std::string_view::npos) {
-    throw Error(quote(setting) + " is not KEY=VALUE", kSyntaxHint);
+    throw Error(quote(setting) + " is not KEY=VALUE", kClassSyntaxHint);
   }
   const std::string_view key = trim(setting.substr(0, equals));
   if (!seen.insert(fold_name(key)).second) throw Error(quote(key) + " is set twice", "keep one");
@@ -81,7 +81,7 @@ void apply_setting(RequestClass& target, std::string_view setting, std::set<std:
 RequestClass parse_request_class(std::string_view text, Objectives inherited) {
   const std::vector<std::string_view> pieces = split(text, ':');
   if (pieces[0].empty() || pieces[0].find_first_of("=,") != std::string_view::npos) {
-    throw Error("the class " + quote(text) + " does not start with a name", kSyntaxHint);
+    throw Error("the class " + quote(text) + " does not start with a name", kClassSyntaxHint);
   }
   check_class_name(pieces[0]);
   RequestClass result{.name = std::string(pieces[0]), .objectives = inherited};

@@ -10,7 +10,7 @@ Deployment wide(const std::string& gpu = "h200", int ranks = 32) {
   return deployment_of("deepseek-r1", gpu, {.dp = ranks, .ep = ranks});
 }
 
-StepCost prefill(const Deployment& deployment, int tokens) {
+StepCost prefill_on_all_ranks(const Deployment& deployment, int tokens) {
   Batch batch;
   batch.add_chunk(0, tokens, true, 0);
   return CostModel(deployment).step(std::vector(deployment.layout.dp, batch));
@@ -42,34 +42,36 @@ TEST(Exchange, ALinkThatSpansNodesIsFasterThanTheNetwork) {
 TEST(Overlap, HidesTheExchangeButNeverMoreThanThat) {
   Deployment overlapped = wide();
   overlapped.engine.overlap = true;
-  const StepCost plain = prefill(wide(), 8192);
-  const double saved_s = to_seconds(plain.duration_ns - prefill(overlapped, 8192).duration_ns);
+  const StepCost plain = prefill_on_all_ranks(wide(), 8192);
+  const double saved_s =
+      to_seconds(plain.duration_ns - prefill_on_all_ranks(overlapped, 8192).duration_ns);
   EXPECT_GT(saved_s, 0.6 * plain.parts.communication);
   EXPECT_LT(saved_s, plain.parts.communication);
-  EXPECT_EQ(prefill(overlapped, 256).duration_ns, prefill(wide(), 256).duration_ns);
+  EXPECT_EQ(prefill_on_all_ranks(overlapped, 256).duration_ns,
+            prefill_on_all_ranks(wide(), 256).duration_ns);
 
   overlapped.gpu.network.bytes_per_s /= 20;
-  EXPECT_GT(to_seconds(prefill(overlapped, 8192).duration_ns),
+  EXPECT_GT(to_seconds(prefill_on_all_ranks(overlapped, 8192).duration_ns),
             exchange_seconds(overlapped, Exchange::kAuto, 8192));
 }
 
 TEST(Balancing, RedundantExpertsTradeMemoryForLessWaiting) {
   Deployment balanced = wide("gb200", 64);
-  const double unbalanced_s = prefill(balanced, 4096).parts.stragglers;
+  const double unbalanced_s = prefill_on_all_ranks(balanced, 4096).parts.stragglers;
   balanced.engine.balance_experts = true;
-  const double dealt_s = prefill(balanced, 4096).parts.stragglers;
+  const double dealt_s = prefill_on_all_ranks(balanced, 4096).parts.stragglers;
   const double weights = plan_memory(balanced).weight_bytes;
   balanced.engine.redundant_experts = 64;
   EXPECT_LT(dealt_s, 1.01 * unbalanced_s);  // One expert is busier than a whole group should be.
-  EXPECT_LT(prefill(balanced, 4096).parts.stragglers, 0.5 * dealt_s);
+  EXPECT_LT(prefill_on_all_ranks(balanced, 4096).parts.stragglers, 0.5 * dealt_s);
   EXPECT_NEAR((plan_memory(balanced).weight_bytes - weights) / (58.0 * 3 * 7168 * 2048), 1, 0.001);
 }
 
 TEST(Balancing, NeedsNoCopiesWhereGroupsHoldManyExperts) {
   Deployment balanced = wide("h200", 8);
   balanced.engine.balance_experts = true;
-  EXPECT_LT(prefill(balanced, 4096).parts.stragglers,
-            0.5 * prefill(wide("h200", 8), 4096).parts.stragglers);
+  EXPECT_LT(prefill_on_all_ranks(balanced, 4096).parts.stragglers,
+            0.5 * prefill_on_all_ranks(wide("h200", 8), 4096).parts.stragglers);
 }
 
 Deployment nvfp4(Layout layout) {
@@ -80,8 +82,8 @@ Deployment nvfp4(Layout layout) {
 
 TEST(Dwdp, OvertakesExpertParallelismBetween8KAnd16K) {
   const auto speed_up = [](int tokens) {
-    return 1.0 * prefill(nvfp4({.dp = 4, .ep = 4}), tokens).duration_ns /
-           prefill(nvfp4({.dwdp = 4}), tokens).duration_ns;
+    return 1.0 * prefill_on_all_ranks(nvfp4({.dp = 4, .ep = 4}), tokens).duration_ns /
+           prefill_on_all_ranks(nvfp4({.dwdp = 4}), tokens).duration_ns;
   };
   EXPECT_LT(speed_up(1024), 0.4);
   EXPECT_LT(speed_up(8192), 1);
@@ -93,7 +95,7 @@ TEST(Dwdp, AShortStepWaitsForItsPullsWhichClash) {
     const Deployment deployment = nvfp4({.dwdp = ranks});
     const double bytes = 58.0 * 256 * 3 * 7168 * 2048 * 4.5 / 8 * (1 - 1.0 / ranks);
     const double rate = deployment.gpu.link.bytes_per_s * deployment.coefficients.link_bandwidth;
-    return to_seconds(prefill(deployment, 16).duration_ns) / (bytes / rate);
+    return to_seconds(prefill_on_all_ranks(deployment, 16).duration_ns) / (bytes / rate);
   };
   EXPECT_NEAR(wait_over_copy(2), 1, 1e-6);
   EXPECT_GT(wait_over_copy(4), 1.1);

@@ -11,17 +11,8 @@ using testing::HasSubstr;
 
 std::string reprinted(std::string_view bytes) { return parse_json(bytes, "a.json").dump(); }
 
-std::string refusal(std::string_view bytes) {
+std::string json_refusal(std::string_view bytes) {
   return error_of([&] { parse_json(bytes, "a.json"); });
-}
-
-std::string utf16(std::u16string_view text, bool big_endian) {
-  std::string bytes;
-  for (const char16_t unit : text) {
-    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
-  }
-  return bytes;
 }
 
 TEST(ParseJson, ReadsEveryEncodingAlike) {
@@ -31,7 +22,7 @@ TEST(ParseJson, ReadsEveryEncodingAlike) {
     EXPECT_EQ(reprinted(utf16(u"\ufeff{\"a\":\r\n\"é😀\"}", big_endian)), expected);
     EXPECT_EQ(reprinted(utf16(u"{\"a\":\"é😀\"}", big_endian)), expected);
   }
-  EXPECT_THAT(refusal(utf16(u"{}", false) + "x"), HasSubstr("valid UTF-16"));
+  EXPECT_THAT(json_refusal(utf16(u"{}", false) + "x"), HasSubstr("valid UTF-16"));
 }
 
 TEST(ParseJson, ReadsPythonsNonFiniteNumbersAsNull) {
@@ -40,17 +31,17 @@ TEST(ParseJson, ReadsPythonsNonFiniteNumbersAsNull) {
 }
 
 TEST(ParseJson, NamesTheLine) {
-  EXPECT_THAT(refusal("{\n\"a\": NaN,\n\"b\": True\n}"),
+  EXPECT_THAT(json_refusal("{\n\"a\": NaN,\n\"b\": True\n}"),
               HasSubstr("a.json:3: invalid JSON near '\"b\": True'"));
-  EXPECT_THAT(refusal("{\n\"a\": 1e999}"), HasSubstr("a.json:2: the number '1e999'"));
-  EXPECT_THAT(refusal("{\"a\": \"cut\\"), HasSubstr("a.json:1"));
-  EXPECT_THAT(refusal(" \n"), HasSubstr("a.json is empty"));
+  EXPECT_THAT(json_refusal("{\n\"a\": 1e999}"), HasSubstr("a.json:2: the number '1e999'"));
+  EXPECT_THAT(json_refusal("{\"a\": \"cut\\"), HasSubstr("a.json:1"));
+  EXPECT_THAT(json_refusal(" \n"), HasSubstr("a.json is empty"));
 }
 
 TEST(ParseJson, LimitsNesting) {
   const std::string deepest = std::string(kDeepestJson, '[') + std::string(kDeepestJson, ']');
   EXPECT_EQ(reprinted(deepest), deepest);
-  EXPECT_THAT(refusal(std::string(1'000'000, '[')), HasSubstr("limit of 64 levels"));
+  EXPECT_THAT(json_refusal(std::string(1'000'000, '[')), HasSubstr("limit of 64 levels"));
 }
 
 }  // namespace

@@ -33,15 +33,6 @@ std::string gzipped(std::string_view bytes) {
   return read_file(path + ".gz", 1 << 24);
 }
 
-std::string utf16(std::u16string_view text, bool big_endian) {
-  std::string bytes;
-  for (const char16_t unit : text) {
-    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
-  }
-  return bytes;
-}
-
 TEST(LineReader, TakesAnyLineEndAndMark) {
   EXPECT_THAT(lines_of("\ufeffa\r\nb\rc\n\r\n\ufeffd"), ElementsAre("a", "b", "c", "", "d"));
   EXPECT_THAT(lines_of("\r\r\n\n"), ElementsAre("", "", ""));

@@ -30,7 +30,7 @@ Runs read_runs(std::string_view bytes) {
   return runs;
 }
 
-std::string refusal(std::string_view bytes) {
+std::string table_refusal(std::string_view bytes) {
   return error_of([&] { read_runs(bytes); });
 }
 
@@ -120,45 +120,48 @@ TEST(Table, ReadsGroupedCountsWhereTheyAreClear) {
 }
 
 TEST(Table, DoesNotGuessADecimalMarkInSilence) {
-  EXPECT_THAT(refusal("model,ttft_ms\na,\"1,234\"\n"), HasSubstr("unclear"));
-  EXPECT_THAT(refusal("model;ttft_ms\na;1.234\nb;0,5\n"), HasSubstr("unclear"));
+  EXPECT_THAT(table_refusal("model,ttft_ms\na,\"1,234\"\n"), HasSubstr("unclear"));
+  EXPECT_THAT(table_refusal("model;ttft_ms\na;1.234\nb;0,5\n"), HasSubstr("unclear"));
   EXPECT_THAT(read_runs("model;ttft_ms\na;1,234\n").notes, ElementsAre(HasSubstr("as decimal")));
   EXPECT_THAT(read_runs("model;ttft_ms\na;1,234\nb;0,5\n").notes, IsEmpty());
 }
 
 TEST(Table, NamesTheLineAndValueOfABadRow) {
   const std::string start = "model,ttft_ms\n\"a\nb\",1\n";
-  EXPECT_THAT(refusal(start + "c,n/a"), HasSubstr("runs:4: column 'ttft_ms': 'n/a' is not a"));
-  EXPECT_THAT(refusal(start + "c,"), HasSubstr("runs:4: column 'ttft_ms' has no value"));
-  EXPECT_THAT(refusal(start + "c,1,5"), HasSubstr("runs:4: expected 2 fields but found 3"));
-  EXPECT_THAT(refusal(start + "c"), HasSubstr("runs:4: expected 2 fields but found 1 in 'c'"));
-  EXPECT_THAT(refusal(start + "\"c,1\nd,2\n"), HasSubstr("runs:4: a quote opens"));
-  EXPECT_THAT(refusal(start + "Total,1\n"), HasSubstr("runs:4: the last row is labelled"));
+  EXPECT_THAT(table_refusal(start + "c,n/a"),
+              HasSubstr("runs:4: column 'ttft_ms': 'n/a' is not a"));
+  EXPECT_THAT(table_refusal(start + "c,"), HasSubstr("runs:4: column 'ttft_ms' has no value"));
+  EXPECT_THAT(table_refusal(start + "c,1,5"), HasSubstr("runs:4: expected 2 fields but found 3"));
+  EXPECT_THAT(table_refusal(start + "c"),
+              HasSubstr("runs:4: expected 2 fields but found 1 in 'c'"));
+  EXPECT_THAT(table_refusal(start + "\"c,1\nd,2\n"), HasSubstr("runs:4: a quote opens"));
+  EXPECT_THAT(table_refusal(start + "Total,1\n"), HasSubstr("runs:4: the last row is labelled"));
 }
 
 TEST(Table, ExplainsAMissingOrDoubledColumn) {
-  EXPECT_THAT(refusal("model,tft_ms\na,1\n"),
+  EXPECT_THAT(table_refusal("model,tft_ms\na,1\n"),
               AllOf(HasSubstr("no column 'ttft_ms'"), HasSubstr("did you mean 'tft_ms'")));
-  EXPECT_THAT(refusal("model,ttft_ms,model\n"), HasSubstr("columns 1 and 3 are both named"));
-  EXPECT_THAT(refusal("a,1\n"), HasSubstr("needs a header"));
+  EXPECT_THAT(table_refusal("model,ttft_ms,model\n"), HasSubstr("columns 1 and 3 are both named"));
+  EXPECT_THAT(table_refusal("a,1\n"), HasSubstr("needs a header"));
 }
 
 TEST(Table, RefusesBrokenJson) {
   const std::string row = R"({"model": "a", "ttft_ms": 1})";
   for (const std::string& bad : {row.substr(0, 20), row + row, row + ",", "[" + row + "]"}) {
-    EXPECT_THAT(refusal(std::string(row).append("\n").append(bad)),
+    EXPECT_THAT(table_refusal(std::string(row).append("\n").append(bad)),
                 AllOf(HasSubstr("runs:2: "), HasSubstr("one whole JSON object")));
   }
-  EXPECT_THAT(refusal("[\n" + row + "\n]"), HasSubstr("jq -c"));
-  EXPECT_THAT(refusal(R"({"model": "a", "model": "b"})"), HasSubstr("two values"));
-  EXPECT_THAT(refusal("{\"model\": \"caf\xe9\"}"), HasSubstr("not UTF-8"));
+  EXPECT_THAT(table_refusal("[\n" + row + "\n]"), HasSubstr("jq -c"));
+  EXPECT_THAT(table_refusal(R"({"model": "a", "model": "b"})"), HasSubstr("two values"));
+  EXPECT_THAT(table_refusal("{\"model\": \"caf\xe9\"}"), HasSubstr("not UTF-8"));
 }
 
 TEST(Table, LimitsNestingAndWidth) {
   std::string deep;
   for (int i = 0; i < 5000; ++i) deep += R"({"a":)";
-  EXPECT_THAT(refusal(deep + "1" + std::string(5000, '}')), HasSubstr("more than 64 deep"));
-  EXPECT_THAT(refusal("model,ttft_ms" + std::string(kMaxColumns, ',')), HasSubstr("16384 columns"));
+  EXPECT_THAT(table_refusal(deep + "1" + std::string(5000, '}')), HasSubstr("more than 64 deep"));
+  EXPECT_THAT(table_refusal("model,ttft_ms" + std::string(kMaxColumns, ',')),
+              HasSubstr("16384 columns"));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 using enum EngineKind;
 using testing::HasSubstr;
 
-Deployment deepseek(EngineKind engine, Layout layout, Role role = Role::kBoth) {
+Deployment deepseek_as(EngineKind engine, Layout layout, Role role = Role::kBoth) {
   Deployment deployment = deployment_of("deepseek-r1", "b200", layout, engine);
   deployment.role = role;
   return deployment;
@@ -25,38 +25,38 @@ TEST(EngineSupport, EveryEngineRunsTheCommonLayouts) {
   for (const EngineKind engine : {kVllm, kSglang, kTrtllm}) {
     for (const Layout layout : {Layout{.tp = 8}, Layout{.tp = 8, .ep = 8}, Layout{.tp = 8, .pp = 2},
                                 Layout{.dp = 16, .ep = 16}, Layout{.pp = 2, .dp = 8, .ep = 8}}) {
-      EXPECT_EQ(fault(deepseek(engine, layout)), "") << layout.describe();
+      EXPECT_EQ(fault(deepseek_as(engine, layout)), "") << layout.describe();
     }
   }
 }
 
 TEST(EngineSupport, LayoutsDifferByEngine) {
   const Layout half_split{.tp = 8, .ep = 4};
-  EXPECT_THAT(fault(deepseek(kVllm, half_split)), HasSubstr("--ep 1, --ep 8"));
-  EXPECT_EQ(fault(deepseek(kSglang, half_split)), "");
-  EXPECT_EQ(fault(deepseek(kTrtllm, half_split)), "");
+  EXPECT_THAT(fault(deepseek_as(kVllm, half_split)), HasSubstr("--ep 1, --ep 8"));
+  EXPECT_EQ(fault(deepseek_as(kSglang, half_split)), "");
+  EXPECT_EQ(fault(deepseek_as(kTrtllm, half_split)), "");
 
   const Layout nested{.tp = 2, .dp = 4, .ep = 8};
-  EXPECT_EQ(fault(deepseek(kVllm, nested)), "");
-  EXPECT_EQ(fault(deepseek(kSglang, nested)), "");
-  EXPECT_THAT(fault(deepseek(kTrtllm, nested)), HasSubstr("--tp 1 --dp 8"));
+  EXPECT_EQ(fault(deepseek_as(kVllm, nested)), "");
+  EXPECT_EQ(fault(deepseek_as(kSglang, nested)), "");
+  EXPECT_THAT(fault(deepseek_as(kTrtllm, nested)), HasSubstr("--tp 1 --dp 8"));
 
   const Layout uneven{.dp = 12, .ep = 12};
-  EXPECT_EQ(fault(deepseek(kVllm, uneven)), "");
-  EXPECT_THAT(fault(deepseek(kSglang, uneven)), HasSubstr("divisor of 256"));
+  EXPECT_EQ(fault(deepseek_as(kVllm, uneven)), "");
+  EXPECT_THAT(fault(deepseek_as(kSglang, uneven)), HasSubstr("divisor of 256"));
 
   const Layout pipeline{.tp = 8, .pp = 2};
-  EXPECT_EQ(fault(deepseek(kVllm, pipeline, Role::kPrefill)), "");
-  EXPECT_THAT(fault(deepseek(kVllm, pipeline, Role::kDecode)), HasSubstr("--pp 1"));
+  EXPECT_EQ(fault(deepseek_as(kVllm, pipeline, Role::kPrefill)), "");
+  EXPECT_THAT(fault(deepseek_as(kVllm, pipeline, Role::kDecode)), HasSubstr("--pp 1"));
 }
 
 TEST(EngineSupport, DwdpIsForLinkedPrefillPools) {
-  EXPECT_THAT(fault(deepseek(kVllm, {.dwdp = 4}, Role::kPrefill)), HasSubstr("no DWDP"));
-  EXPECT_EQ(fault(deepseek(kSglang, {.dwdp = 4}, Role::kPrefill)), "");
-  EXPECT_THAT(fault(deepseek(kSglang, {.dwdp = 4})), HasSubstr("--prefill-dwdp 4"));
-  EXPECT_THAT(fault(deepseek(kSglang, {.dwdp = 16}, Role::kPrefill)), HasSubstr("only 8 GPUs"));
+  EXPECT_THAT(fault(deepseek_as(kVllm, {.dwdp = 4}, Role::kPrefill)), HasSubstr("no DWDP"));
+  EXPECT_EQ(fault(deepseek_as(kSglang, {.dwdp = 4}, Role::kPrefill)), "");
+  EXPECT_THAT(fault(deepseek_as(kSglang, {.dwdp = 4})), HasSubstr("--prefill-dwdp 4"));
+  EXPECT_THAT(fault(deepseek_as(kSglang, {.dwdp = 16}, Role::kPrefill)), HasSubstr("only 8 GPUs"));
 
-  Deployment trtllm = deepseek(kTrtllm, {.dwdp = 4}, Role::kPrefill);
+  Deployment trtllm = deepseek_as(kTrtllm, {.dwdp = 4}, Role::kPrefill);
   EXPECT_THAT(fault(trtllm), HasSubstr("nvfp4"));
   trtllm.model = std::make_shared<const Model>(load_model("deepseek-r1", NumberType::kNvfp4));
   EXPECT_EQ(fault(trtllm), "");
@@ -69,19 +69,19 @@ TEST(EngineSupport, OverlapNeedsAnEngineAndKernelsThatHaveIt) {
     return fault(deployment);
   };
   const Layout wide{.dp = 8, .ep = 8};
-  EXPECT_EQ(overlapped(deepseek(kVllm, wide)), "");
-  EXPECT_EQ(overlapped(deepseek(kSglang, wide)), "");
-  EXPECT_THAT(overlapped(deepseek(kTrtllm, wide)), HasSubstr("does not overlap"));
-  EXPECT_EQ(overlapped(deepseek(kTrtllm, {.tp = 8})), "") << "it has no effect without ranks";
-  EXPECT_THAT(overlapped(deepseek(kVllm, wide), Exchange::kAllGather), HasSubstr("all-gather"));
-  EXPECT_THAT(overlapped(deepseek(kVllm, {.dp = 8})), HasSubstr("whole experts"));
+  EXPECT_EQ(overlapped(deepseek_as(kVllm, wide)), "");
+  EXPECT_EQ(overlapped(deepseek_as(kSglang, wide)), "");
+  EXPECT_THAT(overlapped(deepseek_as(kTrtllm, wide)), HasSubstr("does not overlap"));
+  EXPECT_EQ(overlapped(deepseek_as(kTrtllm, {.tp = 8})), "") << "it has no effect without ranks";
+  EXPECT_THAT(overlapped(deepseek_as(kVllm, wide), Exchange::kAllGather), HasSubstr("all-gather"));
+  EXPECT_THAT(overlapped(deepseek_as(kVllm, {.dp = 8})), HasSubstr("whole experts"));
   EXPECT_THAT(overlapped(deployment_of("qwen3-30b-a3b", "l40s", wide)), HasSubstr("Hopper"));
   EXPECT_THAT(overlapped(deployment_of("gpt-oss-120b", "h200", wide, kSglang)),
               HasSubstr("GptOss"));
 }
 
 TEST(EngineSupport, RedundantExpertsMustDivide) {
-  Deployment deployment = deepseek(kSglang, {.dp = 72, .ep = 72});
+  Deployment deployment = deepseek_as(kSglang, {.dp = 72, .ep = 72});
   deployment.engine.balance_experts = true;
   deployment.engine.redundant_experts = 16;
   EXPECT_THAT(fault(deployment), HasSubstr("--redundant-experts 32"));
@@ -90,11 +90,11 @@ TEST(EngineSupport, RedundantExpertsMustDivide) {
 }
 
 TEST(EngineSupport, SglangLimitsDraftsAndSteps) {
-  Deployment pipeline = deepseek(kSglang, {.tp = 8, .pp = 2});
+  Deployment pipeline = deepseek_as(kSglang, {.tp = 8, .pp = 2});
   pipeline.engine.speculation.draft_tokens = 2;
   EXPECT_THAT(fault(pipeline), HasSubstr("in a pipeline"));
 
-  Deployment wide = deepseek(kSglang, {.dp = 8, .ep = 8});
+  Deployment wide = deepseek_as(kSglang, {.dp = 8, .ep = 8});
   wide.engine.max_num_seqs = 256;
   wide.engine.max_num_batched_tokens = 2000;
   EXPECT_THAT(fault(wide), HasSubstr("--max-num-batched-tokens 2048"));

@@ -7,6 +7,8 @@
 
 namespace tokenyard {
 
+using enum NumberType;
+
 // A small Llama, with `fields` added. They replace any of the same name.
 inline std::string small_config(const std::string& fields = "") {
   return R"({"model_type": "llama", "num_hidden_layers": 4, "hidden_size": 256, "vocab_size": 1000,

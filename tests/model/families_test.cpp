@@ -1,4 +1,4 @@
-#include "configs.h"
+#include "model/configs.h"
 
 namespace tokenyard {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "configs.h"
+#include "model/configs.h"
 
 namespace tokenyard {
 namespace {

@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "configs.h"
+#include "model/configs.h"
 #include "support/local_server.h"
 
 namespace tokenyard {

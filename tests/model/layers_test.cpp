@@ -1,9 +1,8 @@
-#include "configs.h"
+#include "model/configs.h"
 
 namespace tokenyard {
 namespace {
 
-using enum NumberType;
 using testing::HasSubstr;
 
 // One word a layer, one letter a block: Attention, Window, Indexed, Shared index, Recurrent, Dense,

@@ -1,10 +1,8 @@
 #include "base/text.h"
-#include "configs.h"
+#include "model/configs.h"
 
 namespace tokenyard {
 namespace {
-
-using enum NumberType;
 
 Model shared_model(const std::string& folder) {
   return load_model((data_dir() / "models" / folder).string());

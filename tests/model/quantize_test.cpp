@@ -1,9 +1,8 @@
-#include "configs.h"
+#include "model/configs.h"
 
 namespace tokenyard {
 namespace {
 
-using enum NumberType;
 using testing::HasSubstr;
 
 // Layer 0 is dense.

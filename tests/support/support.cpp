@@ -37,6 +37,15 @@ std::string error_of(const std::function<void()>& action) {
   return "";
 }
 
+std::string utf16(std::u16string_view text, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : text) {
+    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
+    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
+  }
+  return bytes;
+}
+
 fs::path data_dir() {
   if (const char* folder = std::getenv("TOKENYARD_DATA")) return folder;
   return fs::path(TOKENYARD_SOURCE_DIR).parent_path() / "shared/data";

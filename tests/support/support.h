@@ -30,6 +30,8 @@ class TempDir {
 // "MESSAGE\nhint: HINT" of the Error that `action` throws; fails the test if there is none.
 std::string error_of(const std::function<void()>& action);
 
+std::string utf16(std::u16string_view text, bool big_endian);
+
 // Public data: $TOKENYARD_DATA, or shared/data beside the checkout.
 std::filesystem::path data_dir();
 

@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-#include "fixtures.h"
+#include "workload/fixtures.h"
 
 namespace tokenyard {
 namespace {

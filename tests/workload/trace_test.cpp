@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "fixtures.h"
+#include "workload/fixtures.h"
 
 namespace tokenyard {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "fixtures.h"
+#include "workload/fixtures.h"
 
 namespace tokenyard {
 namespace {

@@ -36,6 +36,8 @@ class Inspection(Result):
     hidden_size: int
     experts: int
     max_model_len: int
+    forward_flops: float | None
+    """Of `batch_size` samples of `seq_len` tokens, if that is given."""
     layouts: tuple[Fit, ...]
     """Empty without `gpu`."""
 

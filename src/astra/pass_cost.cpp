@@ -125,7 +125,8 @@ void PassCost::add_mixing(const Block& block, int64_t sequence_length, Layer& la
   prompt.add_chunk(0, static_cast<int>(sequence_length), true, span > 0 ? span : sequence_length);
   const double head_values =
       1.0 * attention.heads / training_.tp * (attention.key_dim + attention.value_dim);
-  Work work = Work{cost.steady_seconds(prompt) - cost.launch, 2 * head_values * prompt.near_pairs,
+  Work work = Work{cost.steady_seconds(prompt) - cost.launch,
+                   attention.flops(sequence_length) / training_.tp,
                    2 * head_values * sequence_length * training_.value_bytes()} *
               training_.samples();
   work.seconds += cost.launch;

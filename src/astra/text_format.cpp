@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/units.h"
@@ -51,9 +52,11 @@ std::vector<Layer> sharded_rows(const std::vector<Layer>& layers) {
 std::string rows_text(const std::vector<Layer>& rows) {
   std::string text = fmt::format("{}\n", rows.size());
   for (const Layer& row : rows) {
-    text += fmt::format("{}\t-1\t{}\t{}\t{}\t{}\n", row.name, pass_columns(row.forward),
-                        pass_columns(row.input_gradient), pass_columns(row.weight_gradient),
-                        from_seconds(row.update_s));
+    // After a collective, an update of no time aborts the analytical back end.
+    const Nanos update_ns = std::max<Nanos>(from_seconds(row.update_s), 1);
+    text +=
+        fmt::format("{}\t-1\t{}\t{}\t{}\t{}\n", row.name, pass_columns(row.forward),
+                    pass_columns(row.input_gradient), pass_columns(row.weight_gradient), update_ns);
   }
   return text;
 }

@@ -39,9 +39,14 @@ GraphInspection inspect_graph(const Settings& settings, Console& console) {
 
 void run_inspect(const Settings& settings, Console& console) {
   if (names_onnx(settings)) return console.report(inspect_graph(settings, console));
-  note_unused(settings, {graph_flags(), {"", {tensors_flag()}}}, " applies only to ONNX files",
-              console);
+  note_unused(settings, {{"", {{"dim"}, tensors_flag()}}}, " applies only to ONNX files", console);
   Inspection inspection{read_model(settings, console)};
+  if (const auto length = read_sequence_length(settings)) {
+    inspection.forward_flops =
+        inspection.model->forward_flops(*length) * read_batch_size(settings).value_or(1);
+  } else {
+    note_unused(settings, {{"", {{"batch-size"}}}}, " has no effect without --seq-len", console);
+  }
   inspection.kv_cache_type = read_kv_cache_type(settings, *inspection.model);
   for (const Gpu& gpu : read_gpus(settings)) {
     Deployment deployment =

@@ -43,6 +43,13 @@ double Attention::cache_bytes_per_token(NumberType type, int tp) const {
   return values * cache_bytes(type) + index_bytes;
 }
 
+double Attention::flops(int64_t sequence_length) const {
+  const int span = std::max(window, top_k);
+  const double reach = span > 0 ? std::min<int64_t>(span, sequence_length) : sequence_length;
+  const double pairs = reach * (reach + 1) / 2 + (sequence_length - reach) * reach;
+  return 2.0 * heads * (key_dim + value_dim) * pairs;
+}
+
 double Experts::bytes() const {
   double sum = 0;
   for (const Matrix& matrix : matrices) sum += matrix.bytes();
@@ -76,6 +83,17 @@ int64_t Model::active_parameters() const {
     }
   });
   return parameters() - idle;
+}
+
+double Model::forward_flops(int64_t sequence_length) const {
+  // The embedding is looked up, unless it is also the head.
+  const int64_t multiplied = active_parameters() - all_other_parameters(*this) -
+                             (tied_embeddings ? 0 : embedding.parameters());
+  double total = 2.0 * multiplied * sequence_length;
+  for_each_block(*this, [&](const Block& block) {
+    if (block.attention) total += block.attention->flops(sequence_length);
+  });
+  return total;
 }
 
 double Model::weight_bytes() const {

@@ -48,6 +48,8 @@ struct Attention {
 
   // What one token adds to this layer's cache on each of `tp` ranks.
   double cache_bytes_per_token(NumberType type, int tp = 1) const;
+  // Of one prompt's scores and their weighted sums.
+  double flops(int64_t sequence_length) const;
   bool operator==(const Attention&) const = default;
 };
 
@@ -106,6 +108,8 @@ struct Model {
 
   int64_t parameters() const;
   int64_t active_parameters() const;  // All but the experts that a token is not routed to.
+  // Of the products for one sample; a multiply-add counts 2, and masked attention scores nothing.
+  double forward_flops(int64_t sequence_length) const;
   double weight_bytes() const;
   NumberType weight_type() const;  // The type that most parameters have.
   int expert_count() const;        // The most in a layer; 0 for a dense model.

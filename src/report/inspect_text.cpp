@@ -73,6 +73,8 @@ std::string to_text(const Inspection& inspection) {
     table.add({"", fmt::format("and a state of {} for each sequence", bytes_text(state))});
   }
   table.add({"Context", count_of(model.max_length, "token")});
+  if (inspection.forward_flops)
+    table.add({"Forward pass", rounded(*inspection.forward_flops / 1e12) + " TFLOPs"});
   add_blocks(model, table);
 
   std::string text = fmt::format("{} ({})\n{}", printable(model.name),

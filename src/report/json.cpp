@@ -148,6 +148,7 @@ std::string to_json(const Inspection& inspection) {
       {"hidden_size", model.hidden_size},
       {"experts", model.expert_count()},
       {"max_model_len", model.max_length},
+      {"forward_flops", or_null(inspection.forward_flops)},
       {"notes", model.notes}};
   if (!inspection.gpus.empty()) json["layouts"] = Json::array();
   for (const Inspection::OnGpu& on : inspection.gpus) {

@@ -24,6 +24,7 @@ struct Inspection {
   std::shared_ptr<const Model> model;
   NumberType kv_cache_type = NumberType::kBf16;
   std::vector<OnGpu> gpus;
+  std::optional<double> forward_flops;  // Of a batch, if its length is given.
 };
 
 struct Catalog {

@@ -12,6 +12,7 @@ class Row:
         assert len(fields) == 12
         assert fields[1] == "-1"
         self.name, self.update = fields[0], int(fields[11])
+        assert self.update > 0
         self.times = [int(fields[column]) for column in (2, 5, 8)]
         self.messages = [(fields[column], int(fields[column + 1])) for column in (3, 6, 9)]
         for collective, size in self.messages:
@@ -85,6 +86,8 @@ def test_every_language_model_exports_all_its_parameters(optimised, data):
     for model in models:
         report = optimised.json("export", model, "--gpu h100 --seq-len 512 --format chakra --out m")
         assert sum(layer["parameters"] for layer in report["layers"]) == report["parameters"]
+        flops = optimised.json("inspect", model, "--seq-len 512")["forward_flops"]
+        assert sum(layer["forward_flops"] for layer in report["layers"]) == pytest.approx(flops)
         assert all(layer["forward_ns"] > 0 for layer in report["layers"]), model
 
 

@@ -37,7 +37,7 @@ def test_verdict_then_layers(tokenyard):
 
 
 def test_other_models_and_commands(tokenyard):
-    assert "only to ONNX" in tokenyard.run("inspect llama-3-8b --seq-len 5").stderr
+    assert "only to ONNX" in tokenyard.run("inspect llama-3-8b --tensors").stderr
     path = save(tokenyard, mlp(), "weights.bin")
     assert tokenyard.json("inspect", path)["parameters"] == 208
     for command in ["plan", "simulate"]:

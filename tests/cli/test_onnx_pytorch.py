@@ -35,7 +35,7 @@ class Export:
 def test_shapes_and_flops(tokenyard, tmp_path, name, dynamo, dynamic):
     export = Export(name, tmp_path, dynamo, dynamic)
     report = inspect_and_compare(tokenyard, export.model, export.feeds, export.flags)
-    assert report["forward_flops"] == pytest.approx(export.flops, rel=0.001)
+    assert report["forward_flops"] == export.flops
     assert not any("run-time" in note for note in report["notes"])
     # Exporters fold batch norms into convolutions, and fixed positions into their embeddings.
     if name != "resnet" and dynamic:
@@ -51,7 +51,7 @@ def test_experts_that_gather_their_tokens(tokenyard, tmp_path, name, dynamo, dyn
     export = Export(name, tmp_path, dynamo, dynamic)
     expected = runtime_shapes(export.model, export.feeds)
     report = inspect(tokenyard, without_declared_shapes(export.model), export.flags)
-    assert report["forward_flops"] == pytest.approx(export.flops, rel=0.001)
+    assert report["forward_flops"] == export.flops
     assert report["parameters"] == export.parameters
     assert any("spread evenly" in note for note in report["notes"])
     assert not any("guess" in note or "does not fit" in note for note in report["notes"])

@@ -30,9 +30,9 @@ def mlp(batch="batch"):
 def test_verdict_then_layers(tokenyard):
     result = tokenyard.run("inspect", save(tokenyard, mlp()), "--batch-size 10 --gpu h100")
     lines = [line.split() for line in result.stdout.splitlines()]
-    assert lines[1] == "Parameters 208 in 832 B".split()
-    assert lines[2] == "Forward pass 3.84 kFLOPs for a batch of 10".split()
-    assert lines[-2] == "h Gemm 10×16 144 2.56 kFLOPs 66.7%".split()
+    assert lines[1] == ["Parameters", "208", "in", "832", "B"]
+    assert lines[2] == ["Forward", "pass", "3.84", "kFLOPs", "for", "a", "batch", "of", "10"]
+    assert lines[-2] == ["h", "Gemm", "10×16", "144", "2.56", "kFLOPs", "66.7%"]
     assert result.stderr == "note: --gpu does not apply to an ONNX file\n"
 
 
@@ -64,7 +64,12 @@ def test_dimensions_of_a_decoder(tokenyard):
     assert "did you mean 'batch_size'" in tokenyard.error("inspect", path, "--dim batchsize=1")
     assert "not a name and a size" in tokenyard.error("inspect", path, "--dim batch_size")
     report = tokenyard.json("inspect", path, "--seq-len 3 --dim past_sequence_length=7")
-    assert [tensor["shape"] for tensor in report["inputs"]] == [[1, 3], [1, 8], [1, 2, 7, 4], [1, 10]]
+    assert [tensor["shape"] for tensor in report["inputs"]] == [
+        [1, 3],
+        [1, 8],
+        [1, 2, 7, 4],
+        [1, 10],
+    ]
 
 
 def test_expressions_and_unnamed_dimensions(tokenyard):

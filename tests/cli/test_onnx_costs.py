@@ -126,7 +126,7 @@ CASES = {
     ),
     "experts": (
         (5, 32),
-        f"scores = MatMul(x, gate)  y = {MS}MoE<k = 2>(x, scores, up, \"\", down)",
+        f'scores = MatMul(x, gate)  y = {MS}MoE<k = 2>(x, scores, up, "", down)',
         {"gate": (32, 4), "up": (4, 16, 32), "down": (4, 32, 16)},
         5 * (128 + 2 * 1024),
         128 + 4096,
@@ -159,7 +159,10 @@ def test_narrow_weights_with_their_scales(tokenyard, type_name, bits):
     }"""
     model = build(text, scales=(2, 6))
     model.graph.initializer.add(
-        name="w", data_type=getattr(onnx.TensorProto, type_name), dims=[32, 6], raw_data=bytes(24 * bits)
+        name="w",
+        data_type=getattr(onnx.TensorProto, type_name),
+        dims=[32, 6],
+        raw_data=bytes(24 * bits),
     )
     report = inspect(tokenyard, model)
     assert (report["parameters"], report["weight_bytes"]) == (192, 24 * bits + 48)

@@ -13,7 +13,9 @@ BRANCHES = """y = If(condition) <
 
 
 def flow(nodes, inputs="", functions="", **weights):
-    return build(f"g (float[2, 8] x {inputs}) => (y) {{ {nodes} }} {functions}", w=(8, 8), **weights)
+    return build(
+        f"g (float[2, 8] x {inputs}) => (y) {{ {nodes} }} {functions}", w=(8, 8), **weights
+    )
 
 
 def loop(body, count="count", condition="yes", outputs="y"):
@@ -98,18 +100,18 @@ def test_functions(tokenyard):
 
 
 MARKS = {
-    "equal": "mask = Equal(chosen, EXPERT)",
-    "one-hot": "hot = OneHot(chosen, eight, off_on)  mask = Gather<axis = 2>(hot, EXPERT)",
+    "equal": "mask = Equal(chosen, which)",
+    "one-hot": "hot = OneHot(chosen, eight, off_on)  mask = Gather<axis = 2>(hot, which)",
     "scatter": """sizes = Shape(scores)  zeros = ConstantOfShape(sizes)
       gates = ScatterElements<axis = 1>(zeros, chosen, top)
-      gate = Gather<axis = 1>(gates, EXPERT)  mask = Greater(gate, nought)""",
+      gate = Gather<axis = 1>(gates, which)  mask = Greater(gate, nought)""",
 }
 
 
 @pytest.mark.parametrize("marks", MARKS)
 @pytest.mark.parametrize("tokens", [1, 21])
 def test_routed_tokens_add_up(tokenyard, marks, tokens):
-    expert = f"""FUNCTION Expert (x, w, scores, top, chosen, EXPERT, eight, off_on, nought) => (y) {{
+    expert = f"""FUNCTION Expert (x, w, scores, top, chosen, which, eight, off_on, nought) => (y) {{
       {MARKS[marks]}
       places = NonZero(mask)
       zero = Constant<value_int = 0>()

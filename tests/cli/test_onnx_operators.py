@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx_files import save, without_declared_shapes
 
-# Their shapes are in pixels, strings or overlaps of boxes. Each must say that it made an assumption.
+# Their shapes depend on images, strings or overlaps of boxes. Each must note its assumption.
 UNKNOWABLE = {"ImageDecoder", "NonMaxSuppression", "StringNormalizer", "StringSplit"}
 
 

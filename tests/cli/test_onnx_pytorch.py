@@ -59,7 +59,9 @@ def test_experts_that_gather_their_tokens(tokenyard, tmp_path, name, dynamo, dyn
     # Only the tokens of one expert may differ from a real run's.
     routed = set()
     for node in export.model.graph.node:
-        if node.op_type == "NonZero" or (routed & set(node.input) and "Scatter" not in node.op_type):
+        if node.op_type == "NonZero" or (
+            routed & set(node.input) and "Scatter" not in node.op_type
+        ):
             routed.update(node.output)
     found = shapes(report)
     for tensor, shape in expected.items():

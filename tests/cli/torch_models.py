@@ -71,7 +71,9 @@ BUILDERS = {
     "bert": lambda: language_model(
         transformers.BertForMaskedLM, transformers.BertConfig, **LANGUAGE, intermediate_size=96
     ),
-    "gpt2": lambda: language_model(transformers.GPT2LMHeadModel, transformers.GPT2Config, **LANGUAGE),
+    "gpt2": lambda: language_model(
+        transformers.GPT2LMHeadModel, transformers.GPT2Config, **LANGUAGE
+    ),
     "mixtral-eager": lambda: mixtral("eager"),
     "mixtral-batched": lambda: mixtral("batched_mm"),
     "mixtral-routed": lambda: mixtral("routed"),

@@ -33,7 +33,7 @@ struct Scope {
   // A long name keeps its end, which says most.
   std::string label(const std::string& name) const {
     constexpr size_t kLongest = 256;
-    const std::string whole = name.empty() ? name : prefix + name;
+    std::string whole = name.empty() ? name : prefix + name;
     if (whole.size() <= kLongest) return whole;
     size_t start = whole.size() - kLongest;
     while ((whole[start] & 0xc0) == 0x80) ++start;  // UTF-8

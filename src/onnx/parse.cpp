@@ -77,7 +77,7 @@ Declared parse_declared(Message message) {
   return declared;
 }
 
-void declare(Declared declared, Body& body) {
+void declare(const Declared& declared, Body& body) {
   if (declared.shape) body.declared[declared.name] = declared;
 }
 

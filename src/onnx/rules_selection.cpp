@@ -20,7 +20,7 @@ int64_t count_true(Call& call, const Value& mask) {
     call.assume(call.type + " depends on run-time values, and is taken to keep them all");
     return mask.size();
   }
-  const bool certain = mask.tensor < 0 && (density == 0 || density == 1);
+  const bool certain = mask.tensor < 0 && (*density == 0 || *density == 1);
   if (certain) return to_integer(size * *density);
   call.assume(call.type +
               " depends on run-time choices, such as of experts, which are taken to "

@@ -131,14 +131,15 @@ void WeightLedger::tie_transposed_copies(Graph& graph) const {
 std::vector<bool> WeightLedger::rotary_frequencies(const Graph& graph) const {
   std::vector<bool> found(entries_.size());
   std::vector<bool> is_angle(graph.tensors.size());
-  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    const bool makes_angles = !op->outputs.empty() && is_angle[op->outputs[0]];
-    const bool rearranges = op->kind == Kind::kView || op->type == "Transpose" ||
-                            op->type == "Concat" || op->type == "Cast";
-    if (op->type == "Cos" || (makes_angles && rearranges)) {
-      for (const int input : op->inputs) is_angle[input] = true;
+  for (size_t position = graph.operators.size(); position-- > 0;) {
+    const Operator& op = graph.operators[position];
+    const bool makes_angles = !op.outputs.empty() && is_angle[op.outputs[0]];
+    const bool rearranges = op.kind == Kind::kView || op.type == "Transpose" ||
+                            op.type == "Concat" || op.type == "Cast";
+    if (op.type == "Cos" || (makes_angles && rearranges)) {
+      for (const int input : op.inputs) is_angle[input] = true;
     } else if (makes_angles) {
-      for (const int source : op->weights) {
+      for (const int source : op.weights) {
         if (is_vector(entries_[source].weight)) found[source] = true;
       }
     }

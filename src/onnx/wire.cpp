@@ -52,7 +52,7 @@ std::string Message::text() {
   const std::string_view raw = bytes();
   check_limit(std::ssize(raw), kMaxTextBytes, "bytes in a name");
   std::string clean = clean_text(raw);
-  wire_.keep(sizeof(clean) + clean.size());
+  wire_.keep(sizeof(std::string) + clean.size());
   return clean;
 }
 

@@ -33,7 +33,7 @@ std::string shortened(const std::string& name) {
 }
 
 // A decoder has two for each layer's cache, so only the first few are listed.
-void add_ends(std::string title, const Graph& graph, const std::vector<int>& ends,
+void add_ends(const char* title, const Graph& graph, const std::vector<int>& ends,
               TextTable& table) {
   constexpr size_t kMostListed = 5;
   for (size_t i = 0; i < std::min(ends.size(), kMostListed); ++i) {

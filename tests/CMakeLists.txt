@@ -7,8 +7,15 @@ link_libraries(GTest::gmock ZLIB::ZLIB)
 set_source_files_properties(support/support.cpp fuzz/target.cpp PROPERTIES
   COMPILE_DEFINITIONS TOKENYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+
 if(TOKENYARD_FUZZ)
-  file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp support/support.cpp)
+  list(FILTER sources INCLUDE REGEX "/fuzz/[^/]*$|/support\\.cpp$")
   list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
   add_executable(fuzz ${sources})
   target_link_libraries(fuzz PRIVATE tokenyard_calibrate)
@@ -17,7 +24,7 @@ if(TOKENYARD_FUZZ)
 endif()
 
 # One program, since linking under sanitizers is slow. The command line is tested from Python.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_executable(unit_tests ${sources})
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_link_libraries(unit_tests PRIVATE tokenyard_onnx tokenyard_report GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)

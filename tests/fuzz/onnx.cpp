@@ -1,6 +1,8 @@
 // ONNX is fuzzed twice: as bytes, which tries the parser, and as a listing in text, whose mutations
 // stay well formed and so try the operators' rules.
 
+#include "onnx/onnx.h"
+
 #include <protozero/pbf_writer.hpp>
 
 #include <algorithm>
@@ -9,7 +11,6 @@
 
 #include "base/text.h"
 #include "fuzz/target.h"
-#include "onnx/onnx.h"
 
 namespace tokenyard {
 namespace {

@@ -35,7 +35,7 @@ FlagGroup graph_flags() {
 
 bool names_onnx(const Settings& settings) {
   const auto source = settings.text("model");
-  return source ? is_onnx(*source) : settings.has("dim");
+  return source && is_onnx(*source);
 }
 
 std::optional<int64_t> read_batch_size(const Settings& settings) {
@@ -47,11 +47,7 @@ std::optional<int64_t> read_sequence_length(const Settings& settings) {
 }
 
 Graph read_graph(const Settings& settings, Console& console) {
-  const auto source = settings.text("model");
-  if (!source)
-    throw Error("no model is given",
-                "give an ONNX file's path before --dim, which takes all the words after it");
-  Graph graph = read_onnx(*source, {.dimensions = read_dimensions(settings),
+  Graph graph = read_onnx(settings.text("model").value(), {.dimensions = read_dimensions(settings),
                                     .batch_size = read_batch_size(settings),
                                     .sequence_length = read_sequence_length(settings)});
   console.notes(graph.notes);

@@ -15,7 +15,7 @@ bool names_onnx(const Settings& settings);  // Whether the model is an ONNX file
 std::optional<int64_t> read_batch_size(const Settings& settings);
 std::optional<int64_t> read_sequence_length(const Settings& settings);
 
-// Tells the user its notes.
+// For settings that names_onnx() accepts. Tells the user its notes.
 Graph read_graph(const Settings& settings, Console& console);
 
 }  // namespace tokenyard

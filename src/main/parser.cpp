@@ -66,16 +66,24 @@ void use_dashes(std::string& argument) {
 
 Settings collect(const CLI::App& app, const Command& command) {
   Settings settings;
+  std::vector<std::string> loose = app.remaining();
   for (const Flag& flag : command.flags()) {
     std::vector<std::string> values = app.get_option("--" + flag.name)->results();
     if (values.empty()) continue;
     if (flag.kind != Flag::Kind::kList) values.erase(values.begin(), values.end() - 1);
+    // A list of NAME=VALUE pairs ends at a word that is none: `--dim n=4 model.onnx`.
+    if (flag.placeholder.starts_with("NAME=") && !command.positional.empty()) {
+      const auto is_pair = [](const std::string& word) { return word.find('=') != std::string::npos; };
+      const auto rest = std::stable_partition(values.begin() + 1, values.end(), is_pair);
+      loose.insert(loose.end(), rest, values.end());
+      values.erase(rest, values.end());
+    }
     settings.set(flag.name, {values, "--" + flag.name});
   }
   const bool several = std::ranges::any_of(command.flags(), [&](const Flag& flag) {
     return flag.name == command.positional && flag.kind == Flag::Kind::kList;
   });
-  for (const std::string& argument : app.remaining()) {
+  for (const std::string& argument : loose) {
     if (argument == "--") continue;
     std::vector<std::string> values = settings.list(command.positional);
     if (command.positional.empty() || (!values.empty() && !several) ||

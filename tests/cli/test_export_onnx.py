@@ -98,7 +98,7 @@ def test_an_unknown_operator_is_named_and_takes_time(tokenyard):
 
 def test_names_stay_one_plain_field(tokenyard, tmp_path):
     model = residual()
-    for index, name in ((0, "=1+1 a\nb"), (2, "/same"), (3, "same")):
+    for index, name in ((0, "=1+1 a,b"), (2, "/same"), (3, "same")):
         model.graph.node[index].name = name
     save(tokenyard, model)
     (tmp_path / "t.csv").write_text("layer,forward_ns\n/same,7\n")

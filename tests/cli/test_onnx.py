@@ -62,6 +62,8 @@ def test_dimensions_of_a_decoder(tokenyard):
     path = save(tokenyard, build(DECODER, table=(10, 4)))
     assert "--dim past_sequence_length=N" in tokenyard.error("inspect --seq-len 3", path)
     assert "did you mean 'batch_size'" in tokenyard.error("inspect", path, "--dim batchsize=1")
+    flags = "--dim past_sequence_length=0 sequence_length=2"
+    assert tokenyard.json("inspect", flags, path)["inputs"][0]["shape"] == [1, 2]
     assert "not a name and a size" in tokenyard.error("inspect", path, "--dim batch_size")
     report = tokenyard.json("inspect", path, "--seq-len 3 --dim past_sequence_length=7")
     assert [tensor["shape"] for tensor in report["inputs"]] == [

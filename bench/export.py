@@ -59,7 +59,9 @@ def simulate(board: Scoreboard, folder: Path, simulator: Path) -> None:
         cycles = dict(re.findall(r"sys\[(\d+)\] finished, (\d+) cycles", log))
         simulated_ms = max(map(int, cycles.values()), default=0) / 1e6
         board.figure(case, "")
-        board.target("  ranks finished", str(len(cycles)), str(report["gpus"]), len(cycles) == report["gpus"])
+        board.target(
+            "  ranks finished", str(len(cycles)), str(report["gpus"]), len(cycles) == report["gpus"]
+        )
         board.figure(
             "  simulated; our estimate; compute alone",
             f"{simulated_ms:.1f}; {report['iteration_ms']:.1f}; {report['compute_ms']:.1f} ms",

@@ -45,7 +45,7 @@ def clean_files(files: list[Path], flags: tuple[str, ...], build: Path) -> list[
         joined.write("".join(file.read_text() for file in files))
         joined.flush()
         source = joined.name if len(files) > 1 else str(files[0])
-        command = ["clang-tidy", "--quiet", source, "--", *flags]
+        command = ["clang-tidy", "--quiet", source, "--", *flags, f"-iquote{files[0].parent}"]
         result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         return files

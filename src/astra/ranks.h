@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <vector>
+#include <tuple>
 
 #include "astra/program.h"
 
@@ -13,7 +13,9 @@ struct Group {
   int stride = 1;
   int count = 1;
 
-  auto operator<=>(const Group&) const = default;
+  bool operator<(const Group& other) const {
+    return std::tie(first, stride, count) < std::tie(other.first, other.stride, other.count);
+  }
 };
 
 inline int stage_of(int rank, const Training& training) {

@@ -98,9 +98,8 @@ astra::Workload model_workload(const Settings& settings, Console& console) {
 
 void run_export(const Settings& settings, Console& console) {
   const astra::Destination destination = read_destination(settings);
-  astra::Workload workload = names_onnx(settings)
-                                 ? graph_workload(settings, console)
-                                 : model_workload(settings, console);
+  astra::Workload workload =
+      names_onnx(settings) ? graph_workload(settings, console) : model_workload(settings, console);
   ExportReport report;
   {
     const Console::Busy busy(console);

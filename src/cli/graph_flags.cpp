@@ -47,9 +47,10 @@ std::optional<int64_t> read_sequence_length(const Settings& settings) {
 }
 
 Graph read_graph(const Settings& settings, Console& console) {
-  Graph graph = read_onnx(settings.text("model").value(), {.dimensions = read_dimensions(settings),
-                                    .batch_size = read_batch_size(settings),
-                                    .sequence_length = read_sequence_length(settings)});
+  Graph graph = read_onnx(settings.text("model").value(),
+                          {.dimensions = read_dimensions(settings),
+                           .batch_size = read_batch_size(settings),
+                           .sequence_length = read_sequence_length(settings)});
   console.notes(graph.notes);
   return graph;
 }

@@ -73,7 +73,9 @@ Settings collect(const CLI::App& app, const Command& command) {
     if (flag.kind != Flag::Kind::kList) values.erase(values.begin(), values.end() - 1);
     // A list of NAME=VALUE pairs ends at a word that is none: `--dim n=4 model.onnx`.
     if (flag.placeholder.starts_with("NAME=") && !command.positional.empty()) {
-      const auto is_pair = [](const std::string& word) { return word.find('=') != std::string::npos; };
+      const auto is_pair = [](const std::string& word) {
+        return word.find('=') != std::string::npos;
+      };
       const auto rest = std::stable_partition(values.begin() + 1, values.end(), is_pair);
       loose.insert(loose.end(), rest, values.end());
       values.erase(rest, values.end());

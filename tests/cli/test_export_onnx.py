@@ -63,7 +63,9 @@ def test_a_skip_connection_crosses_pipeline_stages(tokenyard, tmp_path):
     save(tokenyard, residual())
     tokenyard.run(CHAKRA, "--batch-size 8 --micro-batches 2 --pp 3")
     middle = Traces(tmp_path / "m").ranks[1]
-    received = {(node.comm_src, node.comm_size) for node in middle if node.type == et.COMM_RECV_NODE}
+    received = {
+        (node.comm_src, node.comm_size) for node in middle if node.type == et.COMM_RECV_NODE
+    }
     assert received == {(0, 4 * 128 * 4), (2, 4 * (128 + 32) * 4)}
 
 

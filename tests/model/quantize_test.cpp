@@ -132,8 +132,8 @@ TEST(Quantization, RefusesBadSchemes) {
 TEST(Quantization, BoundsTheMemoryOfARegularExpression) {
   std::string groups;
   for (int i = 0; i < 200; ++i) groups += "()";
-  for (const std::string start : {"", "(*LIMIT_HEAP=9000000)"}) {
-    const std::string pattern = "re:" + start + "(?:" + groups + R"(.)*\\d$)";
+  for (const char* start : {"re:(?:", "re:(*LIMIT_HEAP=9000000)(?:"}) {
+    const std::string pattern = start + groups + R"(.)*\\d$)";
     EXPECT_THAT(refusal_of(with_scheme(R"("quant_method": "fp8", "ignore": ")" + pattern + '"')),
                 HasSubstr("too much memory"));
   }

@@ -1,5 +1,7 @@
 #include "cli/graph_flags.h"
 
+#include <fmt/core.h>
+
 #include "base/text.h"
 #include "onnx/onnx.h"
 
@@ -7,6 +9,7 @@ namespace tokenyard {
 namespace {
 
 constexpr int64_t kMaxDimension = int64_t{1} << 32;
+constexpr int64_t kMaxAxis = 31;
 
 std::map<std::string, int64_t> read_dimensions(const Settings& settings) {
   std::map<std::string, int64_t> dimensions;
@@ -29,6 +32,8 @@ std::map<std::string, int64_t> read_dimensions(const Settings& settings) {
 FlagGroup graph_flags() {
   return {"Sizes of the inputs",
           {{"batch-size", "N", "Samples in a batch [an ONNX file's own, or 1]"},
+           {"batch-axis", "N",
+            "The batch's axis in an ONNX file's inputs [0; 1 for a recurrent cell's]"},
            {"seq-len", "N", "Tokens in a sample"},
            {"dim", "NAME=N", "The size of an ONNX file's symbolic dimension", Flag::Kind::kList}}};
 }
@@ -50,7 +55,13 @@ Graph read_graph(const Settings& settings, Console& console) {
   Graph graph = read_onnx(settings.text("model").value(),
                           {.dimensions = read_dimensions(settings),
                            .batch_size = read_batch_size(settings),
-                           .sequence_length = read_sequence_length(settings)});
+                           .sequence_length = read_sequence_length(settings),
+                           .batch_axis = settings.integer("batch-axis", 0, kMaxAxis)});
+  if (const int64_t batch = read_batch_size(settings).value_or(graph.batch); batch != graph.batch) {
+    graph.notes.push_back(
+        fmt::format("shapes are for a batch of {}, and FLOPs are scaled to {}{}", graph.batch,
+                    batch, graph.batch > 1 ? "; if that is no batch, set --batch-axis" : ""));
+  }
   console.notes(graph.notes);
   return graph;
 }

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+
 
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
@@ -26,20 +26,15 @@ GraphInspection inspect_graph(const Settings& settings, Console& console) {
   note_unused(settings, {model_flags(), engine_flags(), technique_flags()},
               " does not apply to an ONNX file", console);
   GraphInspection inspection{read_graph(settings, console)};
-  Graph& graph = inspection.graph;
-  inspection.batch = read_batch_size(settings).value_or(graph.batch);
+  inspection.batch = read_batch_size(settings).value_or(inspection.graph.batch);
   inspection.list_tensors = settings.boolean("tensors").value_or(false);
-  if (inspection.batch != graph.batch) {
-    console.note(graph.notes.emplace_back(
-        fmt::format("shapes are for a batch of {}, and FLOPs are scaled to {}", graph.batch,
-                    inspection.batch)));
-  }
   return inspection;
 }
 
 void run_inspect(const Settings& settings, Console& console) {
   if (names_onnx(settings)) return console.report(inspect_graph(settings, console));
-  note_unused(settings, {{"", {{"dim"}, tensors_flag()}}}, " applies only to ONNX files", console);
+  note_unused(settings, {{"", {{"dim"}, {"batch-axis"}, tensors_flag()}}},
+              " applies only to ONNX files", console);
   Inspection inspection{read_model(settings, console)};
   if (const auto length = read_sequence_length(settings)) {
     inspection.forward_flops =

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,7 @@ struct Operator {
   int experts = 0;     // For kExperts, like `top_k`.
   int top_k = 0;
   double weight_bytes = 0;  // What one run takes of `weights`: less than all, if it has a slice.
+  int64_t turns = 1;        // The time steps of a recurrent cell, each of which waits for the last.
 };
 
 // A network with its constants folded, its functions and subgraphs inlined, and its shapes known.
@@ -63,9 +65,10 @@ struct Graph {
   std::vector<Operator> operators;  // Each comes after those whose outputs it reads.
   std::vector<int> inputs;          // In `tensors`, like `outputs`.
   std::vector<int> outputs;
-  std::vector<std::string> notes;  // What was assumed, for the user to see.
-  std::vector<Tensor> constants;   // What its folded nodes make.
-  double constant_bytes = 0;       // Stored, but not weights: statistics, masks, sizes.
+  std::vector<std::string> notes;    // What was assumed, for the user to see.
+  std::vector<Tensor> constants;     // What its folded nodes make.
+  double constant_bytes = 0;         // Stored, but not weights: statistics, masks, sizes.
+  std::set<std::string> data_files;  // That hold its weights, from its own folder.
 
   int64_t parameters() const;
   double weight_bytes() const;

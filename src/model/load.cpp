@@ -93,7 +93,8 @@ Model load_folder(const fs::path& folder, Quantization quantization) {
   if (files.size() == 1) return load_file(folder / files[0], quantization);
   if (files.empty()) {
     throw Error("the folder " + quote(folder.string()) + " has no config.json or GGUF file",
-                "give the folder of one checkpoint");
+                files_in(folder, ".onnx").empty() ? "give the folder of one checkpoint"
+                                                  : "for ONNX, give the file itself");
   }
   throw Error("the folder " + quote(folder.string()) + " has several GGUF models",
               "give one of " + printable(join(files, ", ")));

@@ -73,20 +73,32 @@ void check_given(const Body& graph, Symbols names, const Bindings& given) {
 }
 
 // Where the file names the batch, other leading dimensions are something else.
-Symbols batch_names(const std::vector<Declared>& inputs, const Symbols& names) {
+Symbols batch_names(const std::vector<Declared>& inputs, const Symbols& names, size_t axis) {
   Symbols found;
   std::ranges::copy_if(names, std::inserter(found, found.end()), names_the_batch);
   const bool named = !found.empty();
   for (const Declared& input : inputs) {
-    const auto name = name_at(input, 0);
+    const auto name = name_at(input, axis);
     if (name && (named ? is_unnamed(*name) : !names_a_length(*name))) found.insert(*name);
   }
   return found;
 }
 
-int64_t fixed_batch(const std::vector<Declared>& inputs) {
+// Recurrent operators take time first, unless their layout says otherwise.
+size_t usual_batch_axis(const Body& graph, const std::vector<Declared>& inputs) {
+  const auto batch_first = [](const Attribute& attribute) {
+    return attribute.name == "layout" && attribute.integers == Ints{1};
+  };
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return (node.type == "LSTM" || node.type == "GRU" || node.type == "RNN") && !inputs.empty() &&
+           !node.inputs.empty() && node.inputs[0] == inputs[0].name &&
+           std::ranges::none_of(node.attributes, batch_first);
+  });
+}
+
+int64_t fixed_batch(const std::vector<Declared>& inputs, size_t axis) {
   for (const Declared& input : inputs) {
-    if (input.shape->size() >= 2) return input.shape->front().size;
+    if (input.shape->size() > std::max<size_t>(axis, 1)) return (*input.shape)[axis].size;
   }
   return 1;
 }
@@ -130,7 +142,19 @@ void bind_total_length(const Symbols& names, Bindings& bound, std::vector<std::s
   }
 }
 
-void check_all_bound(const Symbols& names, const Bindings& bound) {
+// Exporters' names, such as "s29", say nothing by themselves.
+std::string with_place(const std::string& name, const std::vector<Declared>& inputs) {
+  for (const Declared& input : inputs) {
+    for (size_t axis = 0; axis < input.shape->size() && !is_unnamed(name); ++axis) {
+      if ((*input.shape)[axis].symbol == name)
+        return fmt::format("{} (axis {} of {})", quote(name), axis, quote(input.name));
+    }
+  }
+  return quote(name);
+}
+
+void check_all_bound(const std::vector<Declared>& inputs, const Symbols& names,
+                     const Bindings& bound) {
   Symbols open;
   std::ranges::copy_if(names, std::inserter(open, open.end()),
                        [&](const std::string& name) { return !bound.contains(name); });
@@ -140,7 +164,10 @@ void check_all_bound(const Symbols& names, const Bindings& bound) {
   if (std::ranges::any_of(open, names_the_sequence)) hint += "; --seq-len N also sets the sequence";
   if (std::ranges::any_of(open, [](const std::string& name) { return mentions(name, "past"); }))
     hint += "; a past length of 0 is a fresh prompt";
-  throw Error("the inputs leave open the size of " + listing(open), hint);
+  std::vector<std::string> places = first_few(open);
+  for (std::string& name : places) name = with_place(name, inputs);
+  if (places.size() < open.size()) places.emplace_back("and more");
+  throw Error("the inputs leave open the size of " + join(places, ", "), hint);
 }
 
 }  // namespace
@@ -152,16 +179,21 @@ Dimensions::Dimensions(const Body& graph, const std::vector<Declared>& inputs,
   for (const Declared& input : inputs) add_names(input, bound_, names);
   check_given(graph, names, bound_);
 
-  const Symbols batches = batch_names(inputs, names);
+  const size_t axis = options.batch_axis.value_or(usual_batch_axis(graph, inputs));
+  const auto has_axis = [&](const Declared& input) { return input.shape->size() > axis; };
+  if (options.batch_axis && std::ranges::none_of(inputs, has_axis))
+    throw Error(fmt::format("no input has an axis {}", axis), "--batch-axis counts from 0");
+  const Symbols batches = batch_names(inputs, names, axis);
   const Symbols fresh = bind_all(batches, options.batch_size.value_or(1), bound_);
   if (!fresh.empty() && !options.batch_size)
     notes.push_back("the batch (" + listing(fresh) + ") is taken as 1; --batch-size sets it");
-  batch_ = std::max<int64_t>(batches.empty() ? fixed_batch(inputs) : bound_[*batches.begin()], 1);
+  batch_ =
+      std::max<int64_t>(batches.empty() ? fixed_batch(inputs, axis) : bound_[*batches.begin()], 1);
 
   if (options.sequence_length)
     bind_sequence(inputs, names, *options.sequence_length, bound_, notes);
   bind_total_length(names, bound_, notes);
-  check_all_bound(names, bound_);
+  check_all_bound(inputs, names, bound_);
 }
 
 std::optional<int64_t> Dimensions::size_of(const Dimension& dimension) const {

@@ -27,6 +27,7 @@ struct Stored {
 
   // Of a matrix of floats, row by row: enough to know a transposed copy, or a block of zeros.
   std::optional<std::array<double, 4>> corners;
+  std::string location;  // Of external data.
 };
 
 struct Dimension {

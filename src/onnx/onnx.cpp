@@ -10,19 +10,25 @@
 #include "onnx/inputs.h"
 #include "onnx/interpreter.h"
 #include "onnx/mapped_file.h"
+#include "onnx/merged_weights.h"
 #include "onnx/parse.h"
 #include "onnx/rules.h"
 
 namespace tokenyard {
 namespace {
 
-Graph analyse(const onnx::File& file, const OnnxOptions& options) {
+Graph analyse(onnx::File file, const OnnxOptions& options) {
   Graph graph{.name = file.main.name, .producer = file.producer, .opset = file.opset};
   if (file.opset > onnx::kNewestOpset) {
     graph.notes.push_back(fmt::format("opset {} is newer than {}, by whose rules it is read",
                                       file.opset, onnx::kNewestOpset));
   }
   if (file.has_training_graphs) graph.notes.emplace_back("the file's training graphs are left out");
+
+  for (const onnx::Stored& tensor : file.main.initializers) {
+    if (!tensor.location.empty()) graph.data_files.insert(tensor.location);
+  }
+  onnx::separate_merged_weights(file, graph.notes);
 
   const onnx::Inputs inputs = onnx::classify_inputs(file.main, graph.notes);
   const onnx::Dimensions dimensions(file.main, inputs.data, options, graph.notes);

@@ -12,9 +12,10 @@ namespace tokenyard {
 
 // Sizes for the dimensions that a file leaves open.
 struct OnnxOptions {
-  std::map<std::string, int64_t> dimensions;  // By name. These come before the two below.
+  std::map<std::string, int64_t> dimensions;  // By name. These come before those below.
   std::optional<int64_t> batch_size;          // 1 unless given.
   std::optional<int64_t> sequence_length;
+  std::optional<int64_t> batch_axis;
 };
 
 // By its extension, or else by how the file starts. A folder is not.

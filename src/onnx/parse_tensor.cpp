@@ -86,6 +86,17 @@ Numbers decode(const Stored& tensor, Payload payload) {
   return std::make_shared<const std::vector<double>>(std::move(numbers));
 }
 
+void read_location(Message entry, Stored& tensor) {
+  enum { kKey = 1, kValue };
+  std::string key;
+  std::string value;
+  while (entry.next()) {
+    if (entry.field() == kKey) key = entry.text();
+    if (entry.field() == kValue) value = entry.text();
+  }
+  if (key == "location") tensor.location = std::move(value);
+}
+
 void check_stored(const Stored& tensor) {
   try {
     check_shape(tensor.shape);
@@ -99,6 +110,7 @@ void check_stored(const Stored& tensor) {
 
 Stored parse_tensor(Message message) {
   enum { kDims = 1, kType, kFloats = 4, kInt32s, kInt64s = 7, kName, kRaw, kDoubles, kUint64s };
+  constexpr int kExternal = 13;
   Stored tensor;
   Payload payload;
   while (message.next()) {
@@ -107,6 +119,7 @@ Stored parse_tensor(Message message) {
       case kType: tensor.type = type_of(message.integer()); break;
       case kName: tensor.name = message.text(); break;
       case kRaw: payload.raw = message.bytes(); break;
+      case kExternal: read_location(message.message(), tensor); break;
       case kFloats: message.append_floats<float>(payload.floats, kMaxKeptFloats); break;
       case kDoubles: message.append_floats<double>(payload.floats, kMaxKeptFloats); break;
       case kInt32s:

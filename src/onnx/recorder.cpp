@@ -111,7 +111,8 @@ void Recorder::add_operator(Step& step, std::vector<int> inputs) {
               .flops = step.flops,
               .experts = step.experts,
               .top_k = step.top_k,
-              .weight_bytes = reading.bytes};
+              .weight_bytes = reading.bytes,
+              .turns = step.turns};
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.output_names[i].empty()) continue;
     const auto add = [&](const std::string& name, Value& value) {

@@ -70,6 +70,7 @@ void recurrent(Call& call) {
       batch_first ? Shape{batch, directions, width} : Shape{directions, batch, width};
   call.give(state);
   call.give(state);
+  call.turns = steps;
   call.count_products(steps * batch, call.in(1).size() + call.in(2).size());
 }
 

@@ -41,6 +41,7 @@ struct Step {
   double flops = 0;
   int experts = 0;
   int top_k = 0;
+  int64_t turns = 1;
   std::map<size_t, Shape> unpacked;  // The true shapes of packed weights, by input.
   std::vector<std::string> assumptions;
   bool hands_on = false;  // Its outputs are values that exist already, so it does no work.

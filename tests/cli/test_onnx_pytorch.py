@@ -74,6 +74,15 @@ def test_batch_norms_that_are_not_folded(tokenyard, tmp_path):
     assert inspect(tokenyard, export.model, export.flags)["parameters"] == export.parameters
 
 
+def test_an_untrained_network_of_equal_layers(tokenyard, tmp_path):
+    import torch
+
+    network = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(64, 4, 128), 3).eval()
+    torch.onnx.export(network, (torch.randn(5, 2, 64),), tmp_path / "equal.onnx", dynamo=False)
+    expected = sum(parameter.numel() for parameter in network.parameters())
+    assert tokenyard.json("inspect equal.onnx")["parameters"] == expected
+
+
 def test_weights_left_out_of_the_file(tokenyard, tmp_path):
     export = Export("bert", tmp_path, False, False, export_params=False, do_constant_folding=False)
     report = inspect(tokenyard, export.model)

@@ -31,8 +31,9 @@ Switch: TypeAlias = bool | np.bool_
 # Where one argument decides the type of the result: its declaration, and that type.
 OVERLOADS = {
     "simulate": [
+        ("policy: None = None", "tokenyard.Simulation"),  # First, so that **keywords choose it.
         ('policy: Literal["all"]', "tokenyard.Comparison"),
-        ("policy: str | None = None", "tokenyard.Simulation"),
+        ("policy: str", "tokenyard.Simulation"),
         ("policy: Iterable[str]", "tokenyard.Comparison"),
     ]
 }

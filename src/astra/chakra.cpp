@@ -45,7 +45,8 @@ std::string node_name(const Step& step, const Workload& workload) {
   return name;
 }
 
-int64_t whole_count(double count) { return std::llround(std::min(count, 9e18)); }
+// ASTRA-sim's roofline stalls on a node without operations, and skips one without bytes.
+int64_t whole_count(double count) { return std::llround(std::clamp(count, 1.0, 9e18)); }
 
 void add_network(const Step& step, const Group& group, int rank, GroupNumbers& groups,
                  pbf_writer& node) {

@@ -28,6 +28,7 @@ class FileSet {
   std::string add(const std::string& path, std::string_view bytes) {
     std::error_code ignored;  // Opening the file reports what is wrong with its folder.
     for (const std::string& input : inputs_) {
+      if (!fs::exists(path, ignored)) break;
       if (!fs::equivalent(path, input, ignored)) continue;
       throw Error("--out would replace the input " + quote(input), "choose another name");
     }
@@ -85,9 +86,11 @@ void note_simulator_limits(const std::string& prefix, const GroupNumbers& groups
   if (training.gpus() == 1) notes.emplace_back("ASTRA-sim needs two GPUs or more; see --dp");
   if (training.gpus() > training.gpu.linked_gpus &&
       training.gpus() % training.gpu.linked_gpus != 0) {
-    notes.push_back(
-        fmt::format("{} GPUs do not fill nodes of {}, so the network file has smaller, equal ones",
-                    training.gpus(), training.gpu.linked_gpus));
+    const std::vector<int> sizes = network_dimensions(training);
+    notes.push_back(fmt::format(
+        "{} GPUs do not fill nodes of {}, and ASTRA-sim's are all alike, so the network file has "
+        "nodes of {}",
+        training.gpus(), training.gpu.linked_gpus, sizes.size() > 1 ? sizes[0] : 1));
   }
   if (prefix.find("empty") != std::string::npos)
     notes.emplace_back("ASTRA-sim ignores a file of groups that has \"empty\" in its path");
@@ -142,6 +145,12 @@ Export write_workload(Workload workload, const Destination& destination,
     write_chakra(programs, path, files, on_file, result);
   } else {
     result.workload_files = {files.add(path, text_workload(result.workload))};
+    if (result.workload.training.sharded) {
+      result.workload.notes.emplace_back(
+          "the text format cannot overlap sharding with compute, so ASTRA-sim's time will be "
+          "longer "
+          "than the estimate");
+    }
     files.commit();
   }
   return result;

@@ -1,6 +1,6 @@
 // A graph's layers. Nothing is known of how they pair up, so tensor parallelism splits each weight
-// by its outputs, gathers the result, and adds up the input's gradient. Other operators run whole
-// on every rank.
+// by its outputs, gathers the result, and adds up the input's gradient. Other operators,
+// and recurrent cells, run whole on every rank.
 
 #include <fmt/core.h>
 
@@ -100,7 +100,8 @@ class GraphLayers {
       return;
     }
 
-    const bool splits = !op.weights.empty() && op.kind != Kind::kView &&
+    const bool recurs = op.turns > 1;
+    const bool splits = !op.weights.empty() && !recurs && op.kind != Kind::kView &&
                         op.kind != Kind::kElementwise && op.kind != Kind::kUnknown;
     const int ways = splits ? training_.tp : 1;
     const double in = values(op.inputs);
@@ -115,7 +116,7 @@ class GraphLayers {
     } else if (op.kind == Kind::kAttention && weights == 0) {
       cost_.add_fused_attention(flops, in + out, op.repeats, layer);
     } else if (flops > 0) {
-      cost_.add_product({flops, weights, in + out, flows}, op.repeats, layer);
+      cost_.add_product({flops, weights, in + out, flows || recurs, op.turns}, op.repeats, layer);
     } else {
       cost_.add_elementwise((op.kind == Kind::kLookup ? out : in) + out, weights, flows, op.repeats,
                             layer);

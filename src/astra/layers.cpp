@@ -52,7 +52,7 @@ void add_updates(std::vector<Layer>& layers, const Training& training) {
     if (layer.parameters == 0) continue;
     const double bytes = layer.parameters * training.value_bytes();
     const int slices = slices_of(layer, training);
-    layer.update_s = cost.update_seconds(layer.parameters / slices);
+    layer.update = cost.update(layer.parameters / slices);
     layer.weight_gradient.message =
         message_of(training.sharded ? Collective::kReduceScatter : Collective::kAllReduce,
                    layer.copies, bytes, training);

@@ -61,7 +61,7 @@ struct Layer {
   Pass forward;
   Pass input_gradient;
   Pass weight_gradient;
-  double update_s = 0;
+  Work update;
   Message gather;  // Of sharded weights, before each pass that reads them.
 
   double parameters = 0;        // That it owns, before any sharding over `copies`.

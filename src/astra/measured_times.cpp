@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::array<const char*, 4> kParts = {"forward", "input_gradient", "weight_gradient",
                                                "update"};
-constexpr std::array<std::pair<const char*, double>, 4> kUnits = {
-    {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}}};
+constexpr std::array<std::pair<const char*, double>, 5> kUnits = {
+    {{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"ms", 1e-3}, {"s", 1}}};
 constexpr double kLongestMeasuredSeconds = 3600;
 constexpr int kMostPatterns = 1000;
 
@@ -38,7 +38,12 @@ std::vector<TimeColumn> time_columns(const Table& table) {
   for (size_t part = 0; part < kParts.size(); ++part) {
     for (const auto& [unit, unit_s] : kUnits) {
       const auto column = table.find(fmt::format("{}_{}", kParts[part], unit));
-      if (column) columns.push_back({*column, part, unit_s});
+      if (!column) continue;
+      if (!columns.empty() && columns.back().part == part) {
+        throw Error(fmt::format("{} has two columns of {} times", table.name(), kParts[part]),
+                    "keep one");
+      }
+      columns.push_back({*column, part, unit_s});
     }
   }
   if (columns.empty()) {
@@ -62,7 +67,7 @@ class LayerFinder {
   std::vector<size_t> find(const Table& table, Table::Column column) {
     const std::string_view name = table.text(column);
     std::vector<size_t> found;
-    if (name.find('*') == std::string_view::npos) {
+    if (name.find_first_of("*?") == std::string_view::npos) {
       const auto entry = positions_.find(plain_name(name));
       if (entry != positions_.end()) found.push_back(entry->second);
     } else if (++patterns_ > kMostPatterns) {
@@ -111,6 +116,10 @@ MeasuredTimes::MeasuredTimes(const std::string& path, const std::vector<Layer>& 
   if (columns.empty()) throw Error(table.name() + " has no rows", "give a row for each layer");
 
   std::ranges::copy(table.notes(), std::back_inserter(notes));
+  for (Table::Column column = 0; column < table.names().size() && !table.is_json(); ++column) {
+    if (column != name && std::ranges::count(columns, column, &TimeColumn::column) == 0)
+      notes.push_back(table.name() + ": " + table.describe(column) + " is not used");
+  }
   for (size_t part = 0; part < kParts.size(); ++part) {
     const auto missing = std::ranges::count_if(seconds_, [&](auto& row) { return !row[part]; });
     if (missing == 0) continue;
@@ -130,7 +139,7 @@ void MeasuredTimes::set_passes(std::vector<Layer>& layers) const {
 
 void MeasuredTimes::set_updates(std::vector<Layer>& layers) const {
   for (size_t index = 0; index < seconds_.size(); ++index)
-    layers[index].update_s = seconds_[index].back().value_or(layers[index].update_s);
+    layers[index].update.seconds = seconds_[index].back().value_or(layers[index].update.seconds);
 }
 
 }  // namespace tokenyard::astra

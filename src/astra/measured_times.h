@@ -9,7 +9,7 @@
 
 namespace tokenyard::astra {
 
-// A user's table of times by layer. A name may hold "*"; the last row that gives a time counts.
+// A user's table of times by layer. A name may hold * and ?; the last row that gives a time counts.
 class MeasuredTimes {
  public:
   MeasuredTimes() = default;

@@ -52,13 +52,16 @@ void PassCost::add_product(const Product& product, double times, Layer& layer) c
   const Gemm gemm{
       arithmetic_of(gpu_, format), product.weights * format.bits / 8 / gpu_.memory_bytes_per_s,
       product.flops / peak_flops(gpu_, format), 2 * product.activations / gpu_.memory_bytes_per_s};
-  const Work work = Work{gemm_seconds(gemm, 1, c_), product.flops,
-                         (product.weights + product.activations) * training_.value_bytes()} *
-                    times;
+  const auto in_turns = [&](double turns) {
+    return Work{turns * gemm_seconds(gemm, 1 / turns, c_), product.flops,
+                (turns * product.weights + product.activations) * training_.value_bytes()} *
+           times;
+  };
+  const Work work = in_turns(std::max<int64_t>(product.turns, 1));
   layer.forward.work += work;
   // Each factor's gradient is a product of the same size.
   if (product.has_input_gradient) layer.input_gradient.work += work * (product.weights > 0 ? 1 : 2);
-  if (product.weights > 0) layer.weight_gradient.work += work;
+  if (product.weights > 0) layer.weight_gradient.work += in_turns(1);
 }
 
 void PassCost::add_fused_attention(double flops, double values, double times, Layer& layer) const {
@@ -143,8 +146,8 @@ void PassCost::add_experts(const Experts& experts, int tp, const GroupLoad& load
                     layer);
 }
 
-double PassCost::update_seconds(double parameters) const {
-  return memory_bound(parameters * kUpdateBytes / training_.value_bytes()).seconds;
+Work PassCost::update(double parameters) const {
+  return memory_bound(parameters * kUpdateBytes / training_.value_bytes());
 }
 
 }  // namespace tokenyard::astra

@@ -16,6 +16,7 @@ class PassCost {
     double weights = 0;  // 0 if both factors are activations.
     double activations = 0;
     bool has_input_gradient = true;
+    int64_t turns = 1;  // Parts that must run one after another.
   };
   void add_product(const Product& product, double times, Layer& layer) const;
   void add_fused_attention(double flops, double values, double times, Layer& layer) const;
@@ -30,7 +31,7 @@ class PassCost {
   // This GPU's experts, which are taken to be equally loaded, split `tp` ways.
   void add_experts(const Experts& experts, int tp, const GroupLoad& load, Layer& layer) const;
 
-  double update_seconds(double parameters) const;
+  Work update(double parameters) const;
 
  private:
   Work memory_bound(double values) const;

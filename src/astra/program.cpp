@@ -80,7 +80,7 @@ class ProgramBuilder {
     }
     wait_for(last_transmission_);
     Work work;
-    for (int index = begin_; index < end_; ++index) work.seconds += layers_[index].update_s;
+    for (int index = begin_; index < end_; ++index) work += layers_[index].update;
     compute("update", kNone, work);
   }
 

@@ -13,7 +13,8 @@ namespace tokenyard::astra {
 std::vector<int> network_dimensions(const Training& training) {
   const int gpus = training.gpus();
   int linked = std::min(gpus, training.gpu.linked_gpus);
-  while (gpus % linked != 0) --linked;
+  const int unit = training.tp <= linked ? training.tp : 1;  // Kept within a node, if it can be.
+  while (gpus % linked != 0 || linked % unit != 0) --linked;
   if (linked == 1 || linked == gpus) return {gpus};
   return {linked, gpus / linked};
 }
@@ -45,6 +46,9 @@ std::string network_yaml(const Training& training) {
 // The congestion-unaware back end gives every message the whole link, so only one is in flight: one
 // chunk, and an all-to-all with a window of 1.
 std::string system_json(const Training& training) {
+  const double peak = training.type == NumberType::kFp8
+                          ? training.gpu.fp8_flops
+                          : training.gpu.bf16_flops * 2 / training.value_bytes();
   const auto each = [&](const char* algorithm) {
     return join(std::vector<std::string>(network_dimensions(training).size(), algorithm), ", ");
   };
@@ -64,8 +68,7 @@ std::string system_json(const Training& training) {
 }}
 )",
                      each(R"("ring")"), each(R"("direct1")"),
-                     std::max(training.gpu.memory_bytes_per_s / 1e9, 1.0),
-                     training.gpu.bf16_flops * 2 / training.value_bytes() / 1e12);
+                     std::max(training.gpu.memory_bytes_per_s / 1e9, 1.0), peak / 1e12);
 }
 
 std::string groups_json(const GroupNumbers& groups) {

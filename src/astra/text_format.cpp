@@ -42,7 +42,7 @@ std::vector<Layer> sharded_rows(const std::vector<Layer>& layers) {
     if (layer.gather) {
       rows.push_back({.name = layer.name + ".after",
                       .input_gradient = {.message = layer.gather},
-                      .update_s = layer.update_s});
+                      .update = layer.update});
     }
   }
   make_names_plain_and_unique(rows);
@@ -53,7 +53,7 @@ std::string rows_text(const std::vector<Layer>& rows) {
   std::string text = fmt::format("{}\n", rows.size());
   for (const Layer& row : rows) {
     // After a collective, an update of no time aborts the analytical back end.
-    const Nanos update_ns = std::max<Nanos>(from_seconds(row.update_s), 1);
+    const Nanos update_ns = std::max<Nanos>(from_seconds(row.update.seconds), 1);
     text +=
         fmt::format("{}\t-1\t{}\t{}\t{}\t{}\n", row.name, pass_columns(row.forward),
                     pass_columns(row.input_gradient), pass_columns(row.weight_gradient), update_ns);

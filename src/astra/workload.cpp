@@ -27,10 +27,10 @@ void note_memory(Workload& workload) {
     most = std::max(most, bytes);
   }
   if (most <= training.gpu.memory_bytes) return;
-  workload.notes.push_back(
-      fmt::format("this layout would not fit: weights, gradients and Adam's state take {:.0f} GiB "
-                  "of a GPU's {:.0f}; see --fsdp, --tp and --pp",
-                  most / kGiB, training.gpu.memory_bytes / kGiB));
+  workload.notes.push_back(fmt::format(
+      "this layout would not fit: weights, gradients and Adam's state alone take {:.0f} GiB "
+      "of a GPU's {:.0f}; see --fsdp, --tp and --pp",
+      most / kGiB, training.gpu.memory_bytes / kGiB));
 }
 
 Workload finish(Workload workload, const std::optional<std::string>& path) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "base/text.h"
 #include "cli/common_flags.h"
@@ -14,6 +15,7 @@
 namespace tokenyard {
 namespace {
 
+namespace fs = std::filesystem;
 using astra::Training;
 using enum Flag::Kind;
 
@@ -34,6 +36,8 @@ astra::Destination read_destination(const Settings& settings) {
   if (destination.path.empty())
     throw Error("no destination is given",
                 "add --out PATH: a file, or a prefix for Chakra's files");
+  if (destination.path == "-")
+    throw Error("--out cannot be standard output, where the summary goes", "name a file");
   for (const char* name : {"model", "times", "gpu", "profile", "config"})
     std::ranges::copy(settings.list(name), std::back_inserter(destination.inputs));
   return destination;
@@ -46,6 +50,16 @@ std::optional<NumberType> read_training_type(const Settings& settings) {
       "dtype",
       std::vector<std::string>{"fp32", "bf16", "fp16", "fp8", "float32", "bfloat16", "float16"});
   return index ? std::optional(kTypes[*index]) : std::nullopt;
+}
+
+// A divisor of the batch that keeps every stage busy, if there is one.
+int usual_micro_batches(const Training& training) {
+  if (training.pp == 1) return 1;
+  int count = kMicroBatchesPerStage * training.pp;
+  while (training.batch_size % count != 0) --count;
+  while (count < training.batch_size && (count < training.pp || training.batch_size % count != 0))
+    ++count;
+  return count;
 }
 
 Training read_training(const Settings& settings, int64_t usual_batch, NumberType usual_type) {
@@ -62,52 +76,82 @@ Training read_training(const Settings& settings, int64_t usual_batch, NumberType
   t.dp = size("dp", t.ep / std::gcd(t.ep, t.tp));
   t.sharded = settings.boolean("fsdp").value_or(false);
   t.batch_size = settings.integer("batch-size", 1, kMaxTrainingBatch).value_or(usual_batch);
-  int usual = t.pp == 1 ? 1 : kMicroBatchesPerStage * t.pp;
-  while (t.batch_size % usual != 0) --usual;
-  t.micro_batches = size("micro-batches", usual);
+  t.micro_batches = size("micro-batches", usual_micro_batches(t));
   t.schedule = static_cast<astra::Schedule>(
       settings.choice("schedule", std::vector<std::string>{"1f1b", "gpipe"}).value_or(0));
   return t;
 }
 
-// A quantized model is trained in the type that it was quantized from.
-astra::Workload graph_workload(const Settings& settings, Console& console) {
+// A workload, with the notes on its model that the user has seen, and the files that hold it.
+struct Translation {
+  astra::Workload workload;
+  std::vector<std::string> notes;
+  std::vector<std::string> files;
+};
+
+Translation translate_graph(const Settings& settings, Console& console) {
   const Graph graph = read_graph(settings, console);
-  const double weight_bytes =
-      graph.parameters() > 0 ? graph.weight_bytes() / graph.parameters() : 4;
-  if (weight_bytes < 2 && !settings.has("dtype")) console.note(kQuantizedNote);
-  const NumberType type = weight_bytes > 3 ? NumberType::kF32 : NumberType::kBf16;
-  return astra::make_workload(graph, read_training(settings, graph.batch, type),
-                              settings.text("times"));
+  Translation result{.notes = graph.notes};
+  const fs::path folder = fs::path(*settings.text("model")).parent_path();
+  for (const std::string& name : graph.data_files) result.files.push_back(folder / name);
+
+  const double width = graph.parameters() > 0 ? graph.weight_bytes() / graph.parameters() : 4;
+  if (width < 2 && !settings.has("dtype")) console.note(result.notes.emplace_back(kQuantizedNote));
+  const bool half = width >= 2 && std::ranges::count(graph.tensors, "float16", &Tensor::type) > 0;
+  const NumberType type = width > 3 ? NumberType::kF32
+                          : half    ? NumberType::kF16
+                                    : NumberType::kBf16;
+  result.workload = astra::make_workload(graph, read_training(settings, graph.batch, type),
+                                         settings.text("times"));
+  return result;
 }
 
-astra::Workload model_workload(const Settings& settings, Console& console) {
+Translation translate_model(const Settings& settings, Console& console) {
   const auto model = read_model(settings, console);
   const auto length = settings.integer("seq-len", 1, kMaxRequestTokens);
   if (!length)
     throw Error("a language model's work depends on its samples' length", "add --seq-len 4096");
-  if (settings.has("dim"))
-    throw Error(settings.origin("dim") + " is for ONNX files", "use --batch-size and --seq-len");
-  if (*length > model->max_length)
-    console.note(fmt::format("--seq-len is above the model's own limit of {}", model->max_length));
+  for (const char* name : {"dim", "batch-axis"}) {
+    if (settings.has(name))
+      throw Error(settings.origin(name) + " is for ONNX files", "use --batch-size and --seq-len");
+  }
+  Translation result{.notes = model->notes};
+  std::error_code ignored;  // Only a checkpoint's folder has any.
+  for (const auto& entry : fs::directory_iterator(*settings.text("model"), ignored)) {
+    const fs::path& path = entry.path();
+    if (path.filename() == "config.json" || path.extension() == ".gguf" ||
+        path.extension() == ".safetensors") {
+      result.files.push_back(path);
+    }
+  }
+
+  if (*length > model->max_length) {
+    console.note(result.notes.emplace_back(
+        fmt::format("--seq-len is above the model's own limit of {}", model->max_length)));
+  }
   if (standard_format(model->weight_type()).bits < 16 && !settings.has("dtype"))
-    console.note(kQuantizedNote);
-  return astra::make_workload(*model, *length, read_training(settings, 1, NumberType::kBf16),
-                              settings.text("times"));
+    console.note(result.notes.emplace_back(kQuantizedNote));
+  result.workload = astra::make_workload(
+      *model, *length, read_training(settings, 1, NumberType::kBf16), settings.text("times"));
+  return result;
 }
 
 void run_export(const Settings& settings, Console& console) {
-  const astra::Destination destination = read_destination(settings);
-  astra::Workload workload =
-      names_onnx(settings) ? graph_workload(settings, console) : model_workload(settings, console);
+  astra::Destination destination = read_destination(settings);
+  Translation translation = names_onnx(settings) ? translate_graph(settings, console)
+                                                 : translate_model(settings, console);
+  std::ranges::copy(translation.files, std::back_inserter(destination.inputs));
   ExportReport report;
   {
     const Console::Busy busy(console);
-    report = {astra::write_workload(std::move(workload), destination, [&](int done, int all) {
+    const auto on_file = [&](int done, int all) {
       console.progress(fmt::format("writing rank {} of {}", done + 1, all));
-    })};
+    };
+    report = {astra::write_workload(std::move(translation.workload), destination, on_file),
+              translation.notes};
   }
-  console.notes(report.workload.notes);
+  for (const std::string& note : report.workload.notes)
+    console.note(report.notes.emplace_back(note));
   console.report(report);
 }
 
@@ -128,7 +172,7 @@ FlagGroup training_flags() {
         "Sets that the experts are dealt out to; Chakra only [1]",
         kValue,
         {"expert-parallel-size"}},
-       {"micro-batches", "N", "Parts of a replica's batch [up to 4 a stage with --pp, else 1]"},
+       {"micro-batches", "N", "Parts of a replica's batch [about 4 a stage with --pp, else 1]"},
        {"schedule", "NAME", "The pipeline's order: 1f1b or gpipe [1f1b]"},
        {"dtype", "TYPE", "fp32, bf16, fp16 or fp8 [an ONNX file's own, else bf16]"},
        {"times", "FILE", "A table of measured times by layer [the cost model's]", kValue, {}, true},

@@ -66,7 +66,8 @@ void use_dashes(std::string& argument) {
 
 Settings collect(const CLI::App& app, const Command& command) {
   Settings settings;
-  std::vector<std::string> loose = app.remaining();
+  // CLI11 hands what follows "--" back to the parent.
+  std::vector<std::string> loose = app.get_parent()->remaining(true);
   for (const Flag& flag : command.flags()) {
     std::vector<std::string> values = app.get_option("--" + flag.name)->results();
     if (values.empty()) continue;

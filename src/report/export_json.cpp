@@ -22,7 +22,7 @@ Json training_layer_json(const astra::Layer& layer, int stage) {
           {"forward_ns", from_seconds(layer.forward.work.seconds)},
           {"input_gradient_ns", from_seconds(layer.input_gradient.work.seconds)},
           {"weight_gradient_ns", from_seconds(layer.weight_gradient.work.seconds)},
-          {"update_ns", from_seconds(layer.update_s)},
+          {"update_ns", from_seconds(layer.update.seconds)},
           {"forward_message", message_json(layer.forward.message)},
           {"input_gradient_message", message_json(layer.input_gradient.message)},
           {"weight_gradient_message", message_json(layer.weight_gradient.message)},
@@ -63,7 +63,7 @@ std::string to_json(const ExportReport& report) {
                {"command", report.command},
                {"layers", std::move(layers)},
                {"unknown_operators", workload.unknown_operators},
-               {"notes", workload.notes}}) +
+               {"notes", report.notes}}) +
          "\n";
 }
 

@@ -56,7 +56,7 @@ std::string passes_text(const astra::Workload& workload) {
   add("Forward", [](const Layer& layer) { return layer.forward; });
   add("Input gradient", [](const Layer& layer) { return layer.input_gradient; });
   add("Weight gradient", [](const Layer& layer) { return layer.weight_gradient; });
-  add("Update", [](const Layer& layer) { return astra::Pass{{layer.update_s}}; });
+  add("Update", [](const Layer& layer) { return astra::Pass{layer.update}; });
   return fmt::format("\nOver {}{}:\n{}", count_of(std::ssize(workload.layers), "layer"),
                      workload.training.micro_batches > 1 ? ", for one micro-batch" : "",
                      table.render());

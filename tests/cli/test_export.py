@@ -77,7 +77,7 @@ def test_sharding_uses_only_collectives_that_its_policy_runs(export):
     assert total(rows, 0, "ALLGATHER") == total(rows, 1, "ALLGATHER") == report["parameters"] / 4
     assert all(row.messages[2] == ("NONE", 0) for row in rows.values())
     assert next(iter(rows.values())).messages[1] == ("NONE", 0)
-    assert not report["notes"]
+    assert ["cannot overlap" in note for note in report["notes"]] == [True]
 
 
 def test_every_language_model_exports_all_its_parameters(optimised, data):
@@ -118,6 +118,7 @@ def test_its_own_layers_are_a_table_of_times(export, tmp_path):
         ("layer,forward_us\nhead,-1\n", "t.csv:2: column 'forward_us'"),
         ("layer,forward\nhead,1\n", "no column of times"),
         ("layer,forward_us\n", "no rows"),
+        ("layer,forward_us,forward_ms\nhead,1,1\n", "two columns of forward times"),
     ],
 )
 def test_bad_times(tokenyard, tmp_path, table, message):
@@ -153,7 +154,16 @@ def test_asks_for_what_is_missing(tokenyard):
         assert f"add {given.split()[0]}" in tokenyard.error(LLAMA.replace(given, ""))
 
 
-def test_keeps_its_inputs_and_names_files_in_a_folder(tokenyard, tmp_path):
+def test_notes_on_the_model_are_in_the_json(tokenyard):
+    result = tokenyard.run(LLAMA.replace("llama-3-8b", "--json"), "-- deepseek-r1")
+    notes = json.loads(result.stdout)["notes"]
+    assert result.stderr == "".join(f"note: {note}\n" for note in notes)
+    assert any("quantized" in note for note in notes)
+
+
+def test_keeps_its_inputs_and_names_files_in_a_folder(tokenyard, tmp_path, root):
+    (tmp_path / "config.json").write_text((root / "presets/models/qwen3-8b.json").read_text())
+    assert "would replace" in tokenyard.error(LLAMA.replace("llama-3-8b", "."), "--out config.json")
     (tmp_path / "t.csv").write_text("layer,forward_us\nhead,1\n")
     assert "would replace" in tokenyard.error(LLAMA, "--times t.csv --out ./t.csv")
     assert "Wrote new/llama-3-8b.txt" in tokenyard.run(LLAMA, "--out new/").stdout

@@ -51,6 +51,8 @@ def test_every_rank_finishes(export, flags):
     assert len(traces.ranks) == report["gpus"]
     busiest = max(map(traces.compute_micros, range(report["gpus"])))
     assert busiest == pytest.approx(report["compute_ms"] * 1000, abs=1)
+    computes = [node for node in traces.ranks[0] if node.type == et.COMP_NODE]
+    assert all(node.num_ops > 0 and node.tensor_size > 1 for node in computes)
     assert busiest <= traces.play() <= report["iteration_ms"] * 1000 + report["gpus"]
 
 
@@ -110,6 +112,11 @@ def test_a_pipeline_has_the_textbook_bubble(export, tmp_path):
     }
 
 
+def test_micro_batches_fill_the_pipeline_if_they_can(export):
+    for batch, count in ((32, 8), (12, 6), (17, 17), (1, 1)):
+        assert export(f"--pp 2 --batch-size {batch}")[0]["micro_batches"] == count
+
+
 def test_tied_embeddings_join_the_ends_of_a_pipeline(export):
     _, traces = export("--pp 3")
     assert [node.comm_size for node in traces.collectives(2, et.ALL_REDUCE)] == [1000 * 512 * 2]
@@ -125,6 +132,8 @@ def test_the_network_has_a_dimension_for_nodes(export, tmp_path):
         system = json.loads((tmp_path / "out/m.system.json").read_text())
         assert system["all-reduce-implementation"] == ["ring"] * len(sizes)
         assert any("do not fill" in note for note in report["notes"]) == (gpus % 8 != 0)
+    export("--tp 4 --dp 3")
+    assert "[ 4, 3 ]" in (tmp_path / "out/m.network.yml").read_text()
     assert all((tmp_path / word.split("=")[1]).exists() for word in report["command"][2:])
 
 

@@ -1,3 +1,4 @@
+import onnx
 import pytest
 from chakra.schema.protobuf import et_def_pb2 as et
 from chakra_traces import Traces
@@ -108,3 +109,49 @@ def test_names_stay_one_plain_field(tokenyard, tmp_path):
     rows = [line.split() for line in (tmp_path / "w.txt").read_text().splitlines()[2:]]
     assert [row[0] for row in rows] == ["1_1_a_b", "same", "same_2"]
     assert rows[1][2] == "7"
+
+
+def test_a_recurrent_cell_takes_its_steps_in_turn(tokenyard):
+    def passes(steps, batch):
+        text = f"g (float[{steps}, {batch}, 8] x) => (y) {{ y = RNN<hidden_size = 4>(x, w, r) }}"
+        save(tokenyard, build(text, w=(1, 4, 8), r=(1, 4, 4)))
+        report = tokenyard.json(TEXT, "--tp 2")
+        assert report["batch_size"] == batch
+        assert sizes(report, "forward_message") == [None]
+        return report["layers"][0]
+
+    long, wide = passes(100, 2), passes(2, 100)
+    assert long["forward_flops"] == wide["forward_flops"]
+    assert long["input_gradient_ns"] == long["forward_ns"] > 40 * wide["forward_ns"]
+    assert long["weight_gradient_ns"] == pytest.approx(wide["weight_gradient_ns"], rel=0.01)
+
+
+def test_the_batch_may_be_another_axis(tokenyard):
+    save(tokenyard, build("g (float[20, 4, 8] x) => (y) { y = MatMul(x, w) }", w=(8, 8)))
+    assert "set --batch-axis" in tokenyard.json(TEXT, "--batch-size 8")["notes"][0]
+    report = tokenyard.json(TEXT, "--batch-size 8 --batch-axis 1")
+    assert report["layers"][0]["forward_flops"] == 2 * 20 * 8 * 64
+    assert "no input has an axis 3" in tokenyard.error(TEXT, "--batch-axis 3")
+
+
+def test_external_weights_are_not_replaced(tokenyard, tmp_path):
+    onnx.save(residual(), tmp_path / "model.onnx", save_as_external_data=True, location="w.txt")
+    assert "would replace" in tokenyard.error(TEXT)
+
+
+def test_weights_that_pytorch_merged_are_reduced_apart(tokenyard):
+    text = """g (float[1, 8] x) => (y) {
+      "onnx::2" = Identity("onnx::1")
+      "onnx::3" = Identity("onnx::1")
+      "second.bias" = Identity("first.bias")
+      ["/first/MatMul"] a = MatMul(x, "onnx::1")
+      b = Add(a, "first.bias")
+      ["/second/MatMul"] c = MatMul(b, "onnx::2")
+      d = Add(c, "second.bias")
+      ["/second_1/MatMul"] y = MatMul(d, "onnx::3")
+    }"""
+    model = build(text, **{"onnx::1": (8, 8), "first.bias": (8,)})
+    for producer, expected in (("", [288, None, None]), ("pytorch", [288, 288, None])):
+        model.producer_name = producer
+        save(tokenyard, model)
+        assert sizes(tokenyard.json(TEXT, "--dp 2"), "weight_gradient_message") == expected

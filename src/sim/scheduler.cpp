@@ -37,6 +37,9 @@ Batch Scheduler::start_step(int lane_index, Nanos now) {
       start_prefills(lane, batch, !preempted || batch.decodes == 0, now);
     }
   }
+  // The pages of a lane that was preempted to nothing may let a handed-over request in.
+  if (preempted && batch.tokens() == 0 && context_.role == Role::kDecode)
+    return start_step(lane_index, now);
   lane.decoding = batch.decodes > 0;
   steady_ = !preempted && batch.prefills == 0;
   return batch;

@@ -142,6 +142,13 @@ void compare_seeds(uint64_t first, uint64_t count) {
 }
 
 TEST(Equivalence, EqualsTheReferenceToTheNanosecond) { compare_seeds(0, 300); }
+TEST(Equivalence, HoldsWhenPreemptionEmptiesALaneOfADecodePool) {
+  Random random(1311);
+  const Fleet fleet = random_fleet(random);
+  const Workload workload = random_workload(random);
+  ASSERT_TRUE(fleet.prefill && fleet.deployment.layout.pp > 1);
+  expect_equal(record(fleet, workload), reference::simulate(fleet, workload));
+}
 TEST(FullEquivalence, EqualsTheReferenceOnManyMoreSeeds) { compare_seeds(300, 4000); }
 
 }  // namespace

@@ -158,6 +158,9 @@ bool Engine::launch(int lane, Nanos now, Events& events) {
     const bool preempted = add_decodes(ranks_[r], lane, batch, step.emitting[r]);
     if (!config_.mixes_prefill() && batch.tokens() > 0) continue;
     add_prefills(ranks_[r], lane, !preempted || batch.tokens() == 0, now, batch, step.emitting[r]);
+    if (!preempted || batch.tokens() > 0 || role_ != Role::kDecode) continue;
+    take_over(ranks_[r], lane, now, events);
+    add_decodes(ranks_[r], lane, batch, step.emitting[r]);
   }
   if (std::ranges::all_of(batches, [](const Batch& batch) { return batch.tokens() == 0; }))
     return false;

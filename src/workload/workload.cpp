@@ -31,6 +31,7 @@ void check_arrivals(const Workload& workload) {
           fmt::format("from 0 to {}", kMostSigma));
   require(workload.time_scale > 0 && std::isfinite(workload.time_scale), "--time-scale",
           workload.time_scale, "above 0; 2 puts arrivals twice as far apart");
+  require(rate / workload.time_scale > 0, "--request-rate", rate, "far enough from 0 to be scaled");
   if (workload.arrival_sigma && workload.burstiness != 1) {
     throw Error("--burstiness and --arrival-sigma both set the gaps between arrivals", "keep one");
   }

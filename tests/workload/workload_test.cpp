@@ -170,5 +170,12 @@ TEST(Workload, NotesSettingsThatHaveNoEffect) {
                                             HasSubstr("--prefix-groups")));
 }
 
+TEST(Workload, RefusesARateThatScalesToNothing) {
+  Workload workload;
+  workload.request_rate = 1e-320;
+  workload.time_scale = 1e6;
+  EXPECT_THAT(error_of([&] { workload.check(); }), testing::HasSubstr("--request-rate"));
+}
+
 }  // namespace
 }  // namespace tokenyard

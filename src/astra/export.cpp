@@ -27,10 +27,11 @@ class FileSet {
 
   std::string add(const std::string& path, std::string_view bytes) {
     std::error_code ignored;  // Opening the file reports what is wrong with its folder.
-    for (const std::string& input : inputs_) {
-      if (!fs::exists(path, ignored)) break;
-      if (!fs::equivalent(path, input, ignored)) continue;
-      throw Error("--out would replace the input " + quote(input), "choose another name");
+    if (fs::exists(path, ignored)) {
+      for (const std::string& input : inputs_) {
+        if (!fs::equivalent(path, input, ignored)) continue;
+        throw Error("--out would replace the input " + quote(input), "choose another name");
+      }
     }
     fs::create_directories(fs::path(path).parent_path(), ignored);
     AtomicFile& file = files_.emplace_back(path);
@@ -148,8 +149,7 @@ Export write_workload(Workload workload, const Destination& destination,
     if (result.workload.training.sharded) {
       result.workload.notes.emplace_back(
           "the text format cannot overlap sharding with compute, so ASTRA-sim's time will be "
-          "longer "
-          "than the estimate");
+          "longer than the estimate");
     }
     files.commit();
   }

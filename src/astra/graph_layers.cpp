@@ -1,11 +1,12 @@
 // A graph's layers. Nothing is known of how they pair up, so tensor parallelism splits each weight
-// by its outputs, gathers the result, and adds up the input's gradient. Other operators,
-// and recurrent cells, run whole on every rank.
+// by its outputs, gathers the result, and adds up the input's gradient. Other operators, and
+// recurrent cells, run whole on every rank.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "astra/expert_layers.h"
 #include "astra/pass_cost.h"

@@ -22,8 +22,8 @@ void resolve_paths(const fs::path& folder, std::vector<std::string>& values) {
 }
 
 void report_unknown(const std::string& key, const Settings::Entry& entry, const Command& command,
-                    Console& console) {
-  if (std::ranges::any_of(all_commands(),
+                    const std::vector<Command>& commands, Console& console) {
+  if (std::ranges::any_of(commands,
                           [&](auto& other) { return other.find_flag(key).has_value(); })) {
     return console.note(entry.origin + " does not apply to " + command.name);
   }
@@ -52,7 +52,7 @@ void apply_config(const Command& command, Settings& settings, Console& console) 
       const std::string name = in_table ? key.substr(table.size() + 1) : key;
       const std::optional<Flag> flag = command.find_flag(name);
       if (!flag) {
-        report_unknown(name, entry, command, console);
+        report_unknown(name, entry, command, commands, console);
       } else if (flag->name == "config") {
         throw Error(entry.origin + " names another file", "a --config file cannot include others");
       } else if (!settings.has(flag->name)) {

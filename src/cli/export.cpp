@@ -176,12 +176,7 @@ FlagGroup training_flags() {
        {"schedule", "NAME", "The pipeline's order: 1f1b or gpipe [1f1b]"},
        {"dtype", "TYPE", "fp32, bf16, fp16 or fp8 [an ONNX file's own, else bf16]"},
        {"times", "FILE", "A table of measured times by layer [the cost model's]", kValue, {}, true},
-       {"profile",
-        "FILE",
-        "Coefficients that `tokenyard calibrate` wrote [shipped]",
-        kValue,
-        {},
-        true}}};
+       profile_flag()}};
 }
 
 }  // namespace

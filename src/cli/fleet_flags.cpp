@@ -27,6 +27,11 @@ void write_pool(const Pool& pool, const std::string& prefix, Settings& settings)
 
 }  // namespace
 
+Flag profile_flag() {
+  return {"profile", "FILE", "Coefficients that `tokenyard calibrate` wrote [shipped]",
+          kValue,    {},     true};
+}
+
 FlagGroup model_flags() {
   return {
       "Model and GPU",
@@ -40,12 +45,7 @@ FlagGroup model_flags() {
        {"kv-cache-dtype", "TYPE", "auto, bf16 or fp8 [auto: the checkpoint's]"},
        {"gpu", "GPU", "A preset or a TOML file; plan and inspect take several", kList, {}, true},
        {"gpu-price", "USD", "For a GPU-hour: 2.5, or h100=2.5 [the preset's]", kList},
-       {"profile",
-        "FILE",
-        "Coefficients that `tokenyard calibrate` wrote [shipped]",
-        kValue,
-        {},
-        true}}};
+       profile_flag()}};
 }
 
 FlagGroup engine_flags() {

@@ -11,6 +11,7 @@
 
 namespace tokenyard {
 
+Flag profile_flag();
 FlagGroup model_flags();  // With the GPU.
 FlagGroup engine_flags();
 FlagGroup technique_flags();

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "onnx/limits.h"
 #include "onnx/onnx.h"
 
 namespace tokenyard {
 namespace {
 
 constexpr int64_t kMaxDimension = int64_t{1} << 32;
-constexpr int64_t kMaxAxis = 31;
 
 std::map<std::string, int64_t> read_dimensions(const Settings& settings) {
   std::map<std::string, int64_t> dimensions;
@@ -56,7 +56,7 @@ Graph read_graph(const Settings& settings, Console& console) {
                           {.dimensions = read_dimensions(settings),
                            .batch_size = read_batch_size(settings),
                            .sequence_length = read_sequence_length(settings),
-                           .batch_axis = settings.integer("batch-axis", 0, kMaxAxis)});
+                           .batch_axis = settings.integer("batch-axis", 0, onnx::kMaxRank - 1)});
   if (const int64_t batch = read_batch_size(settings).value_or(graph.batch); batch != graph.batch) {
     graph.notes.push_back(
         fmt::format("shapes are for a batch of {}, and FLOPs are scaled to {}{}", graph.batch,

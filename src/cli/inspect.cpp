@@ -1,5 +1,3 @@
-
-
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
 #include "cli/graph_flags.h"

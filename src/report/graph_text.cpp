@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -18,9 +18,7 @@ std::string flops_text(double flops) {
 }
 
 std::string dimensions_text(const Tensor& tensor) {
-  std::vector<std::string> sizes;
-  for (const int64_t size : tensor.shape) sizes.push_back(std::to_string(size));
-  return sizes.empty() ? "scalar" : join(sizes, "×");
+  return tensor.shape.empty() ? "scalar" : fmt::format("{}", fmt::join(tensor.shape, "×"));
 }
 
 // The end of a long name says most.

@@ -61,6 +61,7 @@ typedef struct ty_request {
   uint32_t max_output_tokens; /* The client's cap; 0 if it gave none. */
   uint32_t role;
   uint32_t matches_offset; /* See ty_prefix_match. */
+  uint64_t group;          /* A bit, if only some replicas may serve it: see ty_can_serve. */
 } ty_request;
 
 typedef struct ty_replica {
@@ -92,6 +93,7 @@ typedef struct ty_replica {
   uint32_t kv_block_tokens;
   uint32_t max_running;
   uint64_t adapters[TY_MAX_ADAPTERS]; /* Those it was sent lately, newest first; 0 ends the list. */
+  uint64_t barred;                    /* The groups of requests that it may not serve. */
 } ty_replica;
 
 /* The load expected at one time. */
@@ -225,9 +227,11 @@ static inline int64_t ty_metrics_age_ns(const ty_view* view, const ty_replica* r
   return replica->metrics_ns == TY_NEVER ? TY_NEVER : view->now_ns - replica->metrics_ns;
 }
 
-/* A dispatch to any other replica is refused. */
+/* A dispatch to any other replica is refused. A gateway bars a replica that lacks the request's
+ * adapter, or that has just failed it. */
 static inline int ty_can_serve(const ty_replica* replica, const ty_request* request) {
-  return replica->state == TY_READY && (replica->role & request->role) == request->role;
+  return replica->state == TY_READY && (replica->role & request->role) == request->role &&
+         !(replica->barred & request->group);
 }
 
 /* Sends a request to a replica with its class's priority. */

@@ -61,6 +61,11 @@ std::string Policy::describe() const {
   return text;
 }
 
+PolicyFault::PolicyFault(Kind fault_kind, Policy culprit, const std::string& deed, std::string hint)
+    : Error(fmt::format("policy {} {}", culprit.info->name, deed), std::move(hint)),
+      kind(fault_kind),
+      policy(std::move(culprit)) {}
+
 std::vector<Policy> built_in_policies() {
 #define LIST_POLICY(name) Policy(ty_##name##_info, ty_##name##_route, ty_##name##_scale),
   return {BUILT_IN_POLICIES(LIST_POLICY)};

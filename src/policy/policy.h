@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+
 namespace tokenyard {
 
 // A policy's code, with values for its constants. It has no state: each router keeps its own.
@@ -23,6 +25,21 @@ struct Policy {
 
   // What parse_policy() takes to get this policy again.
   std::string describe() const;
+
+  bool sandboxed() const { return false; }
+  bool operator==(const Policy&) const = default;  // The same code and constants.
+};
+
+// A policy that cannot go on. A gateway replaces it; a simulation stops.
+class PolicyFault : public Error {
+ public:
+  enum class Kind { kTrap, kOutOfFuel, kBadAnswer, kStarvation };
+
+  // `deed` follows the policy's name in the message.
+  PolicyFault(Kind fault_kind, Policy culprit, const std::string& deed, std::string hint);
+
+  Kind kind;
+  Policy policy;
 };
 
 std::vector<Policy> built_in_policies();

@@ -19,6 +19,7 @@ class PrefixIndex {
   int32_t matched_tokens(std::span<const PrefixSegment> prefix) const;
   void add(std::span<const PrefixSegment> prefix, int32_t prompt_tokens);
   void clear();
+  void set_capacity(uint64_t tokens) { capacity_tokens_ = tokens; }
 
  private:
   struct Entry {

@@ -1,21 +1,15 @@
+// Requests on their way through a router. router_fleet.cpp has the changes to its fleet.
+
 #include "policy/router.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <utility>
-
-#include "base/error.h"
 
 namespace tokenyard {
 namespace {
 
-// Routes for a policy that only scales. It has no state or constants that could clash.
-constexpr std::string_view kFallback = "power-of-two";
-
 constexpr Nanos kShortestRetry = kMillisecond;
 constexpr uint64_t kRecentCompletions = 256;
-constexpr uint64_t kAssumedKvTokens = 1'000'000;  // For an engine that does not say.
+constexpr int kChecksPerStarvation = 10;
 
 void note_adapter(ty_replica& replica, uint64_t adapter) {
   uint64_t* const first = replica.adapters;
@@ -26,32 +20,8 @@ void note_adapter(ty_replica& replica, uint64_t adapter) {
 
 }  // namespace
 
-Router::Router(RouterConfig config, Identity identity, std::span<const ty_replica> replicas,
-               std::span<const RequestClass> classes)
-    : config_(std::move(config)),
-      route_(config_.policy.route ? config_.policy.route : parse_policy(kFallback).route),
-      random_(mix(identity.seed, identity.index)),
-      view_(config_.policy.constants, classes.size(), replicas.size()),
-      state_(ceil_div(config_.policy.info->state_bytes, sizeof(uint64_t))) {
-  ty_view& header = view_.header();
-  header.router_index = identity.index;
-  header.router_count = identity.count;
-  header.min_replicas = header.max_replicas = header.target_replicas = replicas.size();
-  std::ranges::transform(classes, view_.classes().begin(), [](const RequestClass& c) {
-    return ty_class{sizeof(ty_class), c.priority, c.objectives.ttft_ns, c.objectives.tpot_ns};
-  });
-  std::ranges::copy(replicas, view_.replicas().begin());
-  for (ty_replica& replica : view_.replicas()) {
-    replica.size = sizeof(ty_replica);
-    replica.metrics_ns = TY_NEVER;
-    if (config_.policy.info->flags & TY_IGNORES_PREFIXES) continue;
-    indexes_.emplace_back(replica.kv_tokens > 0 ? replica.kv_tokens : kAssumedKvTokens,
-                          &index_memory_);
-  }
-}
-
-bool Router::enqueue(uint64_t id, const Request& request, Nanos now, uint32_t role) {
-  const bool with_matches = !indexes_.empty() && !request.prefix.empty();
+bool Router::enqueue(uint64_t id, const Request& request, Nanos now, const Terms& terms) {
+  const std::optional<uint64_t> group = terms.allowed.empty() ? 0 : groups_.acquire(terms.allowed);
   const ty_request entry{.size = sizeof(ty_request),
                          .class_index = static_cast<uint32_t>(request.class_index),
                          .id = id,
@@ -60,145 +30,165 @@ bool Router::enqueue(uint64_t id, const Request& request, Nanos now, uint32_t ro
                          .adapter = request.adapter,
                          .session = request.session,
                          .prompt_tokens = static_cast<uint32_t>(request.input_tokens),
-                         .role = role};
-  const bool full = std::ssize(view_.requests()) >= config_.max_held;
-  const ty_request* held = full ? nullptr : view_.push_request(entry, with_matches);
-  if (!held) {
-    ++view_.classes()[request.class_index].missed;
+                         .max_output_tokens = terms.max_output_tokens,
+                         .role = terms.role,
+                         .group = group.value_or(0)};
+  if (!group || !has_room(request.class_index) || !hold(entry, request.prefix)) {
+    if (entry.group != 0) groups_.release(entry.group);
+    on_failure(request.class_index);
     return false;
   }
-  if (with_matches) {
-    const size_t row = view_.row_of(*held);
-    prefixes_.resize(std::max(prefixes_.size(), row + 1));
-    prefixes_[row] = request.prefix;
-    std::ranges::transform(indexes_, view_.matches(*held).begin(), [&](const PrefixIndex& index) {
-      return index.matched_tokens(request.prefix);
-    });
-  }
+  if (entry.group != 0) refresh_barred();
+  ++held_by_class_[request.class_index];
   changed_ = true;
   return true;
+}
+
+bool Router::has_room(int class_index) const {
+  if (std::ssize(view_.requests()) < config_.max_held) return true;
+  const std::span<const ty_class> classes = view_.classes();
+  int ahead = 0;
+  for (size_t i = 0; i < classes.size(); ++i) {
+    if (classes[i].priority <= classes[class_index].priority) ahead += held_by_class_[i];
+  }
+  return ahead < config_.max_held;
+}
+
+bool Router::hold(const ty_request& entry, std::span<const PrefixSegment> prefix) {
+  const bool with_matches = indexed_ && !prefix.empty();
+  const ty_request* held = view_.push_request(entry, with_matches);
+  if (!held || !with_matches) return held != nullptr;
+  const size_t row = view_.row_of(*held);
+  prefixes_.resize(std::max(prefixes_.size(), row + 1));
+  prefixes_[row] = prefix;
+  std::ranges::transform(indexes_, view_.edit_matches(*held).begin(),
+                         [&](const PrefixIndex& index) { return index.matched_tokens(prefix); });
+  return true;
+}
+
+void Router::release(size_t index) {
+  const ty_request& request = view_.requests()[index];
+  if (request.group != 0) groups_.release(request.group);
+  --held_by_class_[request.class_index];
+  view_.erase_request(index);
+  changed_ = true;
+}
+
+void Router::cancel(uint64_t id) {
+  const std::span<const ty_request> held = view_.requests();
+  const auto request = std::ranges::find(held, id, &ty_request::id);
+  TY_CHECK(request != held.end());
+  release(request - held.begin());
 }
 
 std::optional<uint64_t> Router::expire(Nanos now) {
   if (!holding()) return std::nullopt;
   const ty_request oldest = view_.requests().front();
   if (now - oldest.arrival_ns < config_.max_hold_ns) return std::nullopt;
-  ++view_.classes()[oldest.class_index].missed;
-  view_.erase_request(0);
-  changed_ = true;
+  on_failure(static_cast<int>(oldest.class_index));
+  release(0);
   return oldest.id;
 }
 
 Nanos Router::next_wake_ns() const {
   if (!holding()) return kNever;
-  return std::min(retry_ns_, ty_request_at(&view(), 0)->arrival_ns + config_.max_hold_ns);
+  return std::min(
+      {retry_ns_, starvation_check_ns_, view_.requests().front().arrival_ns + config_.max_hold_ns});
 }
 
-const ty_view* Router::fresh_view(Nanos now) {
+void Router::refresh_header(Nanos now) {
   view_.header().now_ns = now;
   view_.header().random = random_.bits();
-  return &view();
 }
 
 std::optional<Dispatch> Router::route(Nanos now) {
-  if (!holding() || (!changed_ && now < retry_ns_)) return std::nullopt;
-  ty_route_decision decision{.size = sizeof(ty_route_decision)};
-  route_(fresh_view(now), state_.data(), &decision);
-  if (decision.action != TY_HOLD) return send(decision);
-  changed_ = false;
-  retry_ns_ = decision.retry_after_ns <= 0
-                  ? kNever
-                  : now + std::clamp(decision.retry_after_ns, kShortestRetry, kLongestTime);
+  if (!holding()) return std::nullopt;
+  if (changed_ || now >= retry_ns_) {
+    refresh_header(now);
+    const Panel::Answer answer = panel_.route(view_);
+    if (answer.decision.action != TY_HOLD) return send(answer);
+    const Nanos after_ns = answer.decision.retry_after_ns;
+    changed_ = false;
+    retry_ns_ = after_ns <= 0 ? kNever : now + std::clamp(after_ns, kShortestRetry, kLongestTime);
+  }
+  if (config_.starvation_ns != kNever) watch_starvation(now);
   return std::nullopt;
 }
 
-void Router::check(const ty_route_decision& decision) {
-  const auto refuse = [&](const std::string& answer) {
-    throw Error(fmt::format("policy {} chose {}", config_.policy.info->name, answer),
-                "a policy must hold, or pick a held request and a replica that can serve it");
-  };
-  if (decision.action != TY_DISPATCH) refuse(fmt::format("the unknown action {}", decision.action));
-  if (decision.request >= view().requests.count) {
-    refuse(fmt::format("request {} of {}", decision.request, view().requests.count));
-  }
-  if (decision.replica >= view().replicas.count) {
-    refuse(fmt::format("replica {} of {}", decision.replica, view().replicas.count));
-  }
-  if (!ty_can_serve(&view_.replicas()[decision.replica], &view_.requests()[decision.request])) {
-    refuse(fmt::format("replica {}, which cannot serve the request", decision.replica));
-  }
+void Router::watch_starvation(Nanos now) {
+  starvation_check_ns_ = panel_.starvation_due_ns(view(), config_.starvation_ns);
+  if (now < starvation_check_ns_) return;
+  starvation_check_ns_ = now + ceil_div(config_.starvation_ns, kChecksPerStarvation);
+  panel_.check_starvation(view(), now, config_.starvation_ns);
 }
 
-Dispatch Router::send(const ty_route_decision& decision) {
-  check(decision);
+Dispatch Router::send(const Panel::Answer& answer) {
+  const ty_route_decision& decision = answer.decision;
   const ty_request request = view_.requests()[decision.request];
   const int index = static_cast<int>(decision.replica);
   const uint32_t prefill_tokens = request.prompt_tokens - ty_prefix_match(&view(), &request, index);
-  view_.erase_request(decision.request);
-  changed_ = true;
+  release(decision.request);
 
-  ty_replica& replica = view_.replicas()[index];
+  ty_replica& replica = view_.edit_replica(index);
   ++replica.in_flight;
   ++replica.prefilling;
   ++replica.sent_since;
   replica.prompt_tokens += request.prompt_tokens;
   replica.prefill_tokens += prefill_tokens;
   if (request.adapter != 0) note_adapter(replica, request.adapter);
-  if (!indexes_.empty()) {
-    indexes_[index].add(request.matches_offset != 0 ? prefixes_[view_.row_of(request)]
-                                                    : std::span<const PrefixSegment>(),
-                        static_cast<int32_t>(request.prompt_tokens));
+  if (indexed_) {
+    indexes_[index].add(prefix_of(request), static_cast<int32_t>(request.prompt_tokens));
     refresh_matches(index);
   }
-  return {request.id, index, decision.priority, static_cast<int32_t>(prefill_tokens)};
+  return {request.id,        index,
+          decision.priority, static_cast<int32_t>(prefill_tokens),
+          answer.by_canary,  answer.shadow_agreed};
+}
+
+std::span<const PrefixSegment> Router::prefix_of(const ty_request& request) const {
+  if (request.matches_offset == 0) return {};
+  return prefixes_[view_.row_of(request)];
 }
 
 void Router::refresh_matches(int replica) {
   for (const ty_request& held : view_.requests()) {
     if (held.matches_offset == 0) continue;
-    view_.matches(held)[replica] = indexes_[replica].matched_tokens(prefixes_[view_.row_of(held)]);
+    view_.set_match(held, replica, indexes_[replica].matched_tokens(prefix_of(held)));
+  }
+}
+
+void Router::refresh_barred() {
+  for (int i = 0; i < std::ssize(view_.replicas()); ++i) {
+    const uint64_t barred = groups_.barred(i);
+    if (view_.replicas()[i].barred != barred) view_.edit_replica(i).barred = barred;
   }
 }
 
 void Router::on_first_token(int replica, int32_t prefill_tokens) {
-  --view_.replicas()[replica].prefilling;
-  view_.replicas()[replica].prefill_tokens -= prefill_tokens;
+  ty_replica& entry = view_.edit_replica(replica);
+  --entry.prefilling;
+  entry.prefill_tokens -= prefill_tokens;
   changed_ = true;
 }
 
 void Router::on_leave(int replica, int32_t prompt_tokens) {
-  --view_.replicas()[replica].in_flight;
-  view_.replicas()[replica].prompt_tokens -= prompt_tokens;
+  ty_replica& entry = view_.edit_replica(replica);
+  --entry.in_flight;
+  entry.prompt_tokens -= prompt_tokens;
+  // With no reading to reset it, the count would grow until it looked like a long queue.
+  if (entry.metrics_ns == TY_NEVER) entry.sent_since = entry.in_flight;
   changed_ = true;
 }
 
 void Router::on_finish(const RequestRecord& record) {
   on_leave(record.replica, record.input_tokens);
-  ty_class& stats = view_.classes()[record.class_index];
+  ty_class& stats = view_.edit_class(record.class_index);
   stats.missed += !record.meets({stats.ttft_ns, stats.tpot_ns});
   stats.mean_output_tokens += (record.output_tokens - stats.mean_output_tokens) /
                               std::min(++stats.completed, kRecentCompletions);
 }
 
-void Router::on_metrics(int replica, const EngineMetrics& metrics, Nanos now) {
-  ty_replica& entry = view_.replicas()[replica];
-  entry.metrics_ns = now;
-  entry.waiting = metrics.waiting;
-  entry.running = metrics.running;
-  entry.kv_usage = metrics.kv_usage;
-  entry.sent_since = 0;
-  changed_ = true;
-}
-
-void Router::set_state(int replica, uint32_t state, Nanos now) {
-  view_.replicas()[replica].state = state;
-  view_.replicas()[replica].state_ns = now;
-  if (state == TY_STOPPED && !indexes_.empty()) {
-    indexes_[replica].clear();
-    refresh_matches(replica);
-  }
-  changed_ = true;
-}
+void Router::on_failure(int class_index) { ++view_.edit_class(class_index).missed; }
 
 ty_scale_decision Router::scale(const ScaleQuestion& question, Nanos now) {
   ty_view& header = view_.header();
@@ -206,7 +196,8 @@ ty_scale_decision Router::scale(const ScaleQuestion& question, Nanos now) {
   header.max_replicas = question.max_replicas;
   header.startup_ns = question.startup_ns;
   ty_scale_decision decision{.size = sizeof(ty_scale_decision), .replicas = question.recommended};
-  if (config_.policy.scale) config_.policy.scale(fresh_view(now), state_.data(), &decision);
+  refresh_header(now);
+  panel_.scale(view_, decision);
   decision.replicas = std::clamp(decision.replicas, question.min_replicas, question.max_replicas);
   decision.prefill_replicas = std::min(decision.prefill_replicas, decision.replicas);
   header.target_replicas = decision.replicas;

@@ -7,7 +7,8 @@
 
 #include "base/random.h"
 #include "metrics/record.h"
-#include "policy/policy.h"
+#include "policy/groups.h"
+#include "policy/panel.h"
 #include "policy/prefix_index.h"
 #include "policy/view.h"
 #include "workload/request.h"
@@ -17,8 +18,10 @@ namespace tokenyard {
 
 struct RouterConfig {
   Policy policy = default_policy();
-  int max_held = 100'000;
+  int max_held = 100'000;  // Less urgent requests do not count against a more urgent one.
   Nanos max_hold_ns = kHour;
+  Nanos starvation_ns = kNever;  // See Panel::check_starvation().
+  bool always_index = false;     // So that a later policy finds the prefixes known.
 };
 
 struct EngineMetrics {
@@ -29,11 +32,20 @@ struct EngineMetrics {
   bool operator==(const EngineMetrics&) const = default;
 };
 
+// What a router is told of a request beside the Request itself.
+struct Terms {
+  uint32_t role = TY_ROLE_BOTH;
+  uint32_t max_output_tokens = 0;
+  std::span<const int> allowed;  // Sorted indices of the replicas that may serve it; empty for all.
+};
+
 struct Dispatch {
   uint64_t id = 0;
   int replica = 0;
   int32_t priority = 0;
   int32_t prefill_tokens = 0;  // To hand back to on_first_token().
+  bool by_canary = false;
+  std::optional<bool> shadow_agreed;
 };
 
 // Holds requests, keeps a policy's view of the fleet current, and checks what the policy answers.
@@ -51,9 +63,10 @@ class Router {
          std::span<const RequestClass> classes);
 
   // False if the holding queue is full. The request's prefix must outlive its stay there.
-  bool enqueue(uint64_t id, const Request& request, Nanos now, uint32_t role = TY_ROLE_BOTH);
+  bool enqueue(uint64_t id, const Request& request, Nanos now, const Terms& terms = {});
+  void cancel(uint64_t id);  // Of a held request.
 
-  // Call each until it gives nothing. route() throws Error if the policy's answer is invalid.
+  // Call each until it gives nothing. If route() throws PolicyFault, no request has moved.
   std::optional<uint64_t> expire(Nanos now);
   std::optional<Dispatch> route(Nanos now);
 
@@ -62,13 +75,23 @@ class Router {
   bool holding() const { return view_.header().requests.count > 0; }
 
   void on_first_token(int replica, int32_t prefill_tokens);
-  void on_leave(int replica, int32_t prompt_tokens);  // For another replica, after its prefill.
+  void on_leave(int replica, int32_t prompt_tokens);  // For another replica, or with no result.
   void on_finish(const RequestRecord& record);        // After on_first_token().
+  void on_failure(int class_index);                   // After on_leave().
   void on_metrics(int replica, const EngineMetrics& metrics, Nanos now);
-  bool wants_metrics() const { return !(config_.policy.info->flags & TY_IGNORES_METRICS); }
+  void forget_metrics(int replica);  // When they can no longer be read.
+  void forget_prefixes(int replica);
+  bool wants_metrics() const { return !(panel_.main().info->flags & TY_IGNORES_METRICS); }
 
   void set_state(int replica, uint32_t state, Nanos now);
   void set_forecasts(std::span<const ty_forecast> forecasts) { view_.set_forecasts(forecasts); }
+
+  // Changes to a router at work. A new replica may get the index of one that has stopped.
+  int add_replica(const ty_replica& description, Nanos now);
+  void describe(int replica, const ty_replica& description);  // Only what the replica is.
+  void set_classes(std::span<const RequestClass> classes);    // No fewer than before.
+  void set_limits(int max_held, Nanos max_hold_ns, Nanos starvation_ns);
+  void set_lineup(const Lineup& lineup, Nanos now);
 
   struct ScaleQuestion {
     uint32_t recommended = 0;
@@ -83,21 +106,30 @@ class Router {
   const ty_view& view() const { return view_.header(); }
 
  private:
-  const ty_view* fresh_view(Nanos now);
-  void check(const ty_route_decision& decision);
-  Dispatch send(const ty_route_decision& decision);
+  void refresh_header(Nanos now);
+  bool has_room(int class_index) const;
+  bool hold(const ty_request& entry, std::span<const PrefixSegment> prefix);
+  void release(size_t index);
+  void refresh_barred();
+  void watch_starvation(Nanos now);
+  Dispatch send(const Panel::Answer& answer);
   void refresh_matches(int replica);
+  void reshape(size_t classes, size_t replicas);
+  std::span<const PrefixSegment> prefix_of(const ty_request& request) const;
 
   RouterConfig config_;
-  Policy::Route route_;
+  Panel panel_;
   Random random_;
   View view_;
-  std::vector<uint64_t> state_;
+  Groups groups_;
+  std::vector<int> held_by_class_;
   bool changed_ = false;  // Since the policy last chose to hold.
   Nanos retry_ns_ = kNever;
+  Nanos starvation_check_ns_ = kNever;
 
+  bool indexed_;
   std::pmr::unsynchronized_pool_resource index_memory_;
-  std::vector<PrefixIndex> indexes_;                      // Empty if the policy ignores prefixes.
+  std::vector<PrefixIndex> indexes_;                      // For each replica, if `indexed_`.
   std::vector<std::span<const PrefixSegment>> prefixes_;  // Of held requests, by row of matches.
 };
 

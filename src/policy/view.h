@@ -9,27 +9,37 @@
 namespace tokenyard {
 
 // The memory that a policy reads: a ty_view and all its arrays in one block, edited in place.
-// References into it last until the next push_request().
+// References into it last until the next push_request() or reshape().
 class View {
  public:
   static constexpr size_t kMaxForecasts = 64;
 
-  View(std::span<const double> constants, size_t classes, size_t replicas);
+  View(size_t classes, size_t replicas);
 
-  ty_view& header() { return at<ty_view>(0); }
+  // Keeps the header, classes, forecasts and replicas, which can only grow, and no request.
+  void reshape(size_t classes, size_t replicas);
+
   const ty_view& header() const { return *reinterpret_cast<const ty_view*>(bytes_.data()); }
-  std::span<ty_request> requests() { return array<ty_request>(header().requests); }
-  std::span<ty_replica> replicas() { return array<ty_replica>(header().replicas); }
-  std::span<ty_class> classes() { return array<ty_class>(header().classes); }
+  std::span<const ty_request> requests() const { return array<ty_request>(header().requests); }
+  std::span<const ty_replica> replicas() const { return array<ty_replica>(header().replicas); }
+  std::span<const ty_class> classes() const { return array<ty_class>(header().classes); }
+
+  ty_view& header() { return *reinterpret_cast<ty_view*>(bytes_.data()); }
+  ty_replica& edit_replica(size_t index) { return edit<ty_replica>(header().replicas, index)[0]; }
+  ty_class& edit_class(size_t index) { return edit<ty_class>(header().classes, index)[0]; }
+  void set_constants(std::span<const double> constants);
   void set_forecasts(std::span<const ty_forecast> forecasts);
 
   // Appends a request, with a row of prefix matches if asked. Null if the view has no more room.
-  ty_request* push_request(ty_request request, bool with_matches);
+  const ty_request* push_request(ty_request request, bool with_matches);
   void erase_request(size_t index);
 
   // For a request that has matches: its row, and a small number that no other row has.
-  std::span<uint32_t> matches(const ty_request& request) {
-    return {&at<uint32_t>(request.matches_offset), header().replicas.count};
+  std::span<uint32_t> edit_matches(const ty_request& request) {
+    return edit<uint32_t>({request.matches_offset}, 0, header().replicas.count);
+  }
+  void set_match(const ty_request& request, size_t replica, uint32_t tokens) {
+    edit<uint32_t>({request.matches_offset}, replica)[0] = tokens;
   }
   size_t row_of(const ty_request& request) const {
     return (request.matches_offset - rows_offset_) / row_bytes_;
@@ -37,12 +47,13 @@ class View {
 
  private:
   template <typename T>
-  T& at(size_t offset) {
-    return *reinterpret_cast<T*>(bytes_.data() + offset);
+  std::span<const T> array(ty_array where) const {
+    return {reinterpret_cast<const T*>(bytes_.data() + where.offset), where.count};
   }
+  // Every change but to the header goes through here.
   template <typename T>
-  std::span<T> array(ty_array where) {
-    return {&at<T>(where.offset), where.count};
+  std::span<T> edit(ty_array where, size_t first, size_t count = 1) {
+    return {reinterpret_cast<T*>(bytes_.data() + where.offset) + first, count};
   }
   bool rearrange(size_t rows, size_t request_slots);
 

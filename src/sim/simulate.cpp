@@ -172,7 +172,7 @@ void Simulation::wake_clients() {
 
 void Simulation::hold(Sequence& sequence, Role role) {
   Router& router = routers_[sequence.record.router];
-  if (!router.enqueue(sequence.record.id, sequence.request, now_, static_cast<uint32_t>(role))) {
+  if (!router.enqueue(sequence.record.id, sequence.request, now_, {static_cast<uint32_t>(role)})) {
     return fail(sequence, Outcome::kRouterQueueFull);
   }
   ++held_;

@@ -80,7 +80,7 @@ class World {
       job->prefix.clear();
       job->shared_segments = 0;
       job->request.prefix = {};
-      if (!router.enqueue(job->record.id, job->request, now_, TY_ROLE_DECODE))
+      if (!router.enqueue(job->record.id, job->request, now_, {TY_ROLE_DECODE}))
         end(*job, Outcome::kRouterQueueFull);
     }
     if (events.first_tokens.empty() && events.finished.empty() && events.prefilled.empty()) return;
@@ -116,7 +116,7 @@ class World {
     }
     job.record.router = router_of(id, fleet_.routers, workload_.seed);
     Router& router = routers_[job.record.router];
-    if (!router.enqueue(id, request, now_, fleet_.prefill ? TY_ROLE_PREFILL : TY_ROLE_BOTH))
+    if (!router.enqueue(id, request, now_, {fleet_.prefill ? TY_ROLE_PREFILL : TY_ROLE_BOTH}))
       return end(job, Outcome::kRouterQueueFull);
     drain(router);
   }

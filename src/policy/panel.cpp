@@ -1,0 +1,97 @@
+#include "policy/panel.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/random.h"
+
+namespace tokenyard {
+namespace {
+
+bool same_choice(const ty_route_decision& a, const ty_route_decision& b) {
+  return a.action == b.action &&
+         (a.action == TY_HOLD || (a.request == b.request && a.replica == b.replica));
+}
+
+int32_t priority_of(const ty_view& view, uint32_t request) {
+  return ty_class_at(&view, ty_request_at(&view, request)->class_index)->priority;
+}
+
+}  // namespace
+
+void Panel::seat(const Lineup& lineup, Nanos now) {
+  const auto fill = [&](std::optional<Seat>& seat, const std::optional<Policy>& policy) {
+    if (!policy) return seat.reset();
+    if (!seat || seat->instance.policy() != *policy) seat.emplace(*policy, now);
+  };
+  if (main() != lineup.main) main_ = Seat(lineup.main, now);
+  fill(canary_, lineup.canary);
+  fill(shadow_, lineup.shadow);
+  canary_share_ = lineup.canary_share;
+  constants_of_ = nullptr;
+  watch_ = {};
+}
+
+// By the oldest request and not by the call, or a canary's "hold" would last only until the next.
+bool Panel::canary_decides(const ty_view& view) const {
+  return canary_ && Random(ty_request_at(&view, 0)->id).uniform() < canary_share_;
+}
+
+PolicyInstance& Panel::prepare(Seat& seat, View& view) {
+  if (constants_of_ != &seat) view.set_constants(seat.instance.policy().constants);
+  constants_of_ = &seat;
+  return seat.instance;
+}
+
+Panel::Answer Panel::route(View& view) {
+  const bool by_canary = canary_decides(view.header());
+  std::optional<ty_route_decision> shadow;
+  if (shadow_) shadow = prepare(*shadow_, view).route(view);
+  Seat& seat = by_canary ? *canary_ : main_;
+  Answer answer{prepare(seat, view).route(view), by_canary};
+  if (answer.decision.action == TY_HOLD) return answer;
+  if (shadow) answer.shadow_agreed = same_choice(*shadow, answer.decision);
+  seat.has_dispatched = true;
+  if (answer.decision.request != 0) note_dispatch(view.header(), answer.decision.request);
+  return answer;
+}
+
+void Panel::scale(View& view, ty_scale_decision& decision) {
+  prepare(main_, view).scale(view, decision);
+}
+
+void Panel::note_dispatch(const ty_view& view, uint32_t request) {
+  const uint64_t oldest = ty_request_at(&view, 0)->id;
+  if (watch_.oldest != oldest) watch_ = {oldest};
+  if (priority_of(view, request) >= priority_of(view, 0)) watch_.overtaken = true;
+  watch_.passed_ns = std::min(watch_.passed_ns, view.now_ns);
+}
+
+Nanos Panel::starvation_due_ns(const ty_view& view, Nanos limit_ns) const {
+  const Seat& seat = decider(view);
+  if (!seat.instance.policy().sandboxed()) return kNever;
+  return std::max(ty_request_at(&view, 0)->arrival_ns, seat.since_ns) + limit_ns;
+}
+
+// A long wait alone is no fault: that is what overload looks like.
+void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) const {
+  const Seat& seat = decider(view);
+  const ty_request* oldest = ty_request_at(&view, 0);
+  const auto starves = [&](std::string_view circumstance) {
+    throw PolicyFault(PolicyFault::Kind::kStarvation, seat.instance.policy(),
+                      fmt::format("held a request for {:.3g} s while {}",
+                                  to_seconds(now - oldest->arrival_ns), circumstance),
+                      "see to it that the oldest request goes in the end");
+  };
+  for (uint32_t i = 0; i < view.replicas.count; ++i) {
+    const ty_replica* replica = ty_replica_at(&view, i);
+    if (!ty_can_serve(replica, oldest)) continue;
+    if (replica->in_flight == 0) starves("a replica was idle");
+    if (!seat.has_dispatched && now - replica->state_ns >= limit_ns) starves("it dispatched none");
+    if (watch_.oldest != oldest->id) continue;
+    if (watch_.overtaken || now - watch_.passed_ns >= limit_ns) starves("later ones went ahead");
+  }
+}
+
+}  // namespace tokenyard

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+
+#include "base/units.h"
+#include "policy/instance.h"
+
+namespace tokenyard {
+
+// The policies that a router asks. The canary decides for a share of the requests; the shadow is
+// asked whenever another is, and never obeyed.
+struct Lineup {
+  Policy main = default_policy();
+  std::optional<Policy> canary;
+  double canary_share = 0;
+  std::optional<Policy> shadow;
+};
+
+// Puts a view before a lineup, and watches its sandboxed policies for starvation.
+class Panel {
+ public:
+  struct Answer {
+    ty_route_decision decision;
+    bool by_canary = false;
+    std::optional<bool> shadow_agreed;
+  };
+
+  explicit Panel(const Policy& main) : main_(main, 0) {}
+
+  // A policy that keeps its seat keeps its state.
+  void seat(const Lineup& lineup, Nanos now);
+  const Policy& main() const { return main_.instance.policy(); }
+
+  // These throw PolicyFault. The view must hold a request to be routed.
+  Answer route(View& view);
+  void scale(View& view, ty_scale_decision& decision);
+
+  // When the oldest request will have waited `limit_ns` for its present policy.
+  Nanos starvation_due_ns(const ty_view& view, Nanos limit_ns) const;
+
+  // Throws PolicyFault if that request waits although the fleet could have served it.
+  void check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) const;
+
+ private:
+  struct Seat {
+    Seat(const Policy& policy, Nanos now) : instance(policy), since_ns(now) {}
+
+    PolicyInstance instance;
+    Nanos since_ns;
+    bool has_dispatched = false;
+  };
+
+  // What went on since the oldest request became the oldest.
+  struct Watch {
+    uint64_t oldest = UINT64_MAX;
+    bool overtaken = false;    // By a request that is no more urgent.
+    Nanos passed_ns = kNever;  // When one that is more urgent first went ahead.
+  };
+
+  bool canary_decides(const ty_view& view) const;
+  const Seat& decider(const ty_view& view) const { return canary_decides(view) ? *canary_ : main_; }
+  PolicyInstance& prepare(Seat& seat, View& view);
+  void note_dispatch(const ty_view& view, uint32_t request);
+
+  Seat main_;
+  std::optional<Seat> canary_;
+  double canary_share_ = 0;
+  std::optional<Seat> shadow_;
+  const Seat* constants_of_ = nullptr;  // Whose the view holds.
+  Watch watch_;
+};
+
+}  // namespace tokenyard

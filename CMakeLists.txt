@@ -12,8 +12,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
-set(folders base io model onnx hardware workload metrics cost policy sim calibrate launch plan
-  astra report cli main)
+set(folders base io model onnx hardware workload metrics cost policy http wire
+  sim calibrate launch plan astra report cli main)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()

@@ -9,7 +9,7 @@ install(CODE "set(folder [[${SKBUILD_DATA_DIR}/${folder}]])")
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:tokenyard>"
     RESOLVED_DEPENDENCIES_VAR libraries
-    PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|dl|gcc_s|m|pthread|rt|stdc..|z)[.]so")
+    PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|crypto|dl|gcc_s|m|pthread|rt|ssl|stdc..|z)[.]so")
   file(MAKE_DIRECTORY "${folder}")
   foreach(library IN LISTS libraries)
     get_filename_component(name "${library}" NAME)

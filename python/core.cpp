@@ -138,7 +138,11 @@ void define(nb::module_& core) {
       .def("flags", &Command::flags)
       .def("run", run_command, nb::arg("flags"), nb::arg("keep_requests"),
            nb::arg("on_main_thread"));
-  core.def("commands", all_commands);
+  core.def("commands", [] {
+    std::vector<Command> commands = all_commands();
+    std::erase_if(commands, [](const Command& command) { return command.serves; });
+    return commands;
+  });
 }
 
 }  // namespace

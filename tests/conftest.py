@@ -1,11 +1,44 @@
+import contextlib
 import json
 import os
+import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+class Service:
+    """A command that runs until it is stopped. `ready` is the JSON that it prints once it listens."""
+
+    def __init__(self, words, folder, env):
+        handle, name = tempfile.mkstemp(suffix=".log", dir=folder)
+        self.log_path = Path(name)
+        self.process = subprocess.Popen(
+            words, stdout=subprocess.PIPE, stderr=handle, cwd=folder, env=os.environ | env
+        )
+        os.close(handle)
+        line = self.process.stdout.readline()
+        if not line:
+            self.stop(status=None)
+            raise AssertionError(self.log)
+        self.ready = json.loads(line)
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def stop(self, how=signal.SIGTERM, status=0):
+        """A sanitizer's finding, a leak included, shows in the status."""
+        self.process.send_signal(how)
+        try:
+            self.process.communicate(timeout=60)
+        finally:
+            self.process.kill()
+        assert status in (None, self.process.returncode), self.log
 
 
 class Tokenyard:
@@ -14,6 +47,7 @@ class Tokenyard:
     def __init__(self, preset, folder):
         self.path = ROOT / "build" / preset / "bin" / "tokenyard"
         self.folder = folder
+        self.services = []
 
     def words(self, parts):
         words = [self.path]
@@ -35,6 +69,19 @@ class Tokenyard:
     def json(self, *parts, **options):
         return json.loads(self.run(*parts, "--json", **options).stdout)
 
+    def start(self, *parts, env=None):
+        self.services.append(Service(self.words([*parts, "--json"]), self.folder, env or {}))
+        return self.services[-1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        with contextlib.ExitStack() as stack:
+            for service in self.services:
+                if service.process.returncode is None:
+                    stack.callback(service.stop)
+
     def error(self, *parts):
         result = self.run(*parts, status=1)
         assert result.stdout == ""
@@ -45,13 +92,15 @@ class Tokenyard:
 
 @pytest.fixture
 def tokenyard(tmp_path):
-    return Tokenyard("sanitizers", tmp_path)
+    with Tokenyard("sanitizers", tmp_path) as program:
+        yield program
 
 
 @pytest.fixture
 def optimised(tmp_path):
     """For searches that would take minutes under sanitizers."""
-    return Tokenyard("release", tmp_path)
+    with Tokenyard("release", tmp_path) as program:
+        yield program
 
 
 @pytest.fixture

@@ -36,6 +36,7 @@ struct Command {
   std::vector<FlagGroup> groups;
   void (*run)(const Settings&, Console&) = nullptr;  // Throws Error and Interrupted.
   std::string positional;                            // The flag whose values may also stand alone.
+  bool serves = false;  // It runs until a signal, so Python has no function for it.
 
   std::vector<Flag> flags() const;
   std::optional<Flag> find_flag(std::string spelling) const;  // With dashes or underscores.

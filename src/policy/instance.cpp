@@ -12,22 +12,49 @@ namespace {
 // Routes for a policy that only scales. It has no state or constants that could clash.
 constexpr std::string_view kFallback = "power-of-two";
 
+Policy::Route native_route(const Policy& policy) {
+  if (policy.module && policy.module->routes) return nullptr;
+  return policy.route ? policy.route : parse_policy(kFallback).route;
+}
+
 }  // namespace
 
 PolicyInstance::PolicyInstance(Policy policy)
     : policy_(std::move(policy)),
-      route_(policy_.route ? policy_.route : parse_policy(kFallback).route),
-      state_(ceil_div(policy_.info->state_bytes, sizeof(uint64_t))) {}
+      route_(native_route(policy_)),
+      state_(policy_.module ? 0 : ceil_div(policy_.info->state_bytes, sizeof(uint64_t))) {}
 
-ty_route_decision PolicyInstance::route(const View& view) {
+template <typename Call>
+void PolicyInstance::ask_guest(Call call) {
+  using enum PolicyFault::Kind;
+  try {
+    if (!guest_) guest_ = std::make_unique<Guest>(*policy_.module);
+    call(*guest_);
+  } catch (const WasmTrap& trap) {
+    guest_.reset();
+    throw PolicyFault(trap.out_of_fuel ? kOutOfFuel : kTrap, policy_, trap.what(), trap.hint());
+  } catch (const Error& error) {
+    guest_.reset();
+    throw PolicyFault(kTrap, policy_, fmt::format("could not run: {}", error.what()), error.hint());
+  }
+}
+
+ty_route_decision PolicyInstance::route(View& view) {
   ty_route_decision decision{.size = sizeof(ty_route_decision)};
-  route_(&view.header(), state_.data(), &decision);
+  if (route_) {
+    route_(&view.header(), state_.data(), &decision);
+  } else {
+    ask_guest([&](Guest& guest) { guest.route(view, decision); });
+  }
   if (decision.action != TY_HOLD) check(view.header(), decision);
   return decision;
 }
 
-void PolicyInstance::scale(const View& view, ty_scale_decision& decision) {
+void PolicyInstance::scale(View& view, ty_scale_decision& decision) {
   if (policy_.scale) policy_.scale(&view.header(), state_.data(), &decision);
+  if (policy_.module && policy_.module->scales) {
+    ask_guest([&](Guest& guest) { guest.scale(view, decision); });
+  }
 }
 
 void PolicyInstance::check(const ty_view& view, const ty_route_decision& decision) const {

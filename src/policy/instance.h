@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "policy/guest.h"
 #include "policy/policy.h"
 #include "policy/view.h"
 
@@ -15,16 +17,22 @@ class PolicyInstance {
 
   const Policy& policy() const { return policy_; }
 
-  // These throw PolicyFault. Only a valid routing decision is returned.
-  ty_route_decision route(const View& view);
-  void scale(const View& view, ty_scale_decision& decision);
+  // These throw PolicyFault, and must always be given the same view. Only a valid routing decision
+  // is returned. A module that was stopped starts afresh at the next call.
+  ty_route_decision route(View& view);
+  void scale(View& view, ty_scale_decision& decision);
+
+  const Guest* guest() const { return guest_.get(); }  // Null unless a module has run.
 
  private:
+  template <typename Call>
+  void ask_guest(Call call);
   void check(const ty_view& view, const ty_route_decision& decision) const;
 
   Policy policy_;
-  Policy::Route route_;
+  Policy::Route route_;  // Null if the module routes.
   std::vector<uint64_t> state_;
+  std::unique_ptr<Guest> guest_;
 };
 
 }  // namespace tokenyard

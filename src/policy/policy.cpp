@@ -7,6 +7,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/file.h"
+#include "policy/policy_module.h"
+#include "policy/source.h"
 
 // Weak, because a policy need not define both functions.
 #define DECLARE_POLICY(name)                                                                  \
@@ -42,6 +45,29 @@ void set_constant(Policy& policy, std::string_view assignment) {
   policy.constants[index] = *value;
 }
 
+Policy read_policy_file(const std::string& path) {
+  const bool is_c = path.ends_with(".c");
+  const CSource source = is_c ? policy_source(path) : CSource();
+  const std::string bytes = is_c ? "" : read_file(path, WasmModule::kMaxBytes);
+  try {
+    Policy policy = load_policy(is_c ? compile_cached(source) : bytes, "");
+    policy.path = path;
+    return policy;
+  } catch (const Error& error) {
+    throw error.at(printable(path));
+  }
+}
+
+Policy find_built_in(std::string_view name) {
+  std::vector<std::string> names;
+  for (Policy& policy : built_in_policies()) {
+    names.emplace_back(policy.info->name);
+    if (fold_name(names.back()) == fold_name(name)) return std::move(policy);
+  }
+  throw Error("unknown policy " + quote(name),
+              suggest(name, names) + "; a file's name must end in .c or .wasm");
+}
+
 }  // namespace
 
 Policy::Policy(const ty_policy_info& policy_info, Route route_function, Scale scale_function)
@@ -53,16 +79,35 @@ Policy::Policy(const ty_policy_info& policy_info, Route route_function, Scale sc
 }
 
 std::string Policy::describe() const {
-  std::string text = info->name;
+  const std::string changed = changed_constants();
+  return (path.empty() ? info->name : path) + (changed.empty() ? "" : ":" + changed);
+}
+
+std::string Policy::changed_constants() const {
+  std::vector<std::string> changed;
   for (size_t i = 0; i < constants.size(); ++i) {
     if (constants[i] == info->constants[i].value) continue;
-    text += fmt::format(":{}={}", info->constants[i].name, constants[i]);
+    changed.push_back(fmt::format("{}={}", info->constants[i].name, constants[i]));
   }
-  return text;
+  return join(changed, ":");
+}
+
+std::string_view Policy::module_bytes() const {
+  return module ? module->bytes : std::string_view();
+}
+
+std::string Policy::digest() const { return module ? module->digest : ""; }
+
+// Modules with equal bytes are one object, and so share their info.
+bool Policy::operator==(const Policy& other) const {
+  return info == other.info && route == other.route && scale == other.scale &&
+         constants == other.constants;
 }
 
 PolicyFault::PolicyFault(Kind fault_kind, Policy culprit, const std::string& deed, std::string hint)
-    : Error(fmt::format("policy {} {}", culprit.info->name, deed), std::move(hint)),
+    : Error(fmt::format("policy {} {}",
+                        culprit.path.empty() ? culprit.info->name : printable(culprit.path), deed),
+            std::move(hint)),
       kind(fault_kind),
       policy(std::move(culprit)) {}
 
@@ -73,16 +118,31 @@ std::vector<Policy> built_in_policies() {
 
 Policy default_policy() { return parse_policy("least-loaded"); }
 
-Policy parse_policy(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, ':');
-  std::vector<std::string> names;
-  for (Policy& policy : built_in_policies()) {
-    names.emplace_back(policy.info->name);
-    if (fold_name(names.back()) != fold_name(parts[0])) continue;
-    for (size_t i = 1; i < parts.size(); ++i) set_constant(policy, parts[i]);
-    return policy;
+std::string_view policy_path(std::string_view text) {
+  // A path may have colons of its own, so constants are taken off from the right.
+  while (!text.ends_with(".c") && !text.ends_with(".wasm")) {
+    const size_t colon = text.rfind(':');
+    if (colon == std::string_view::npos) return {};
+    text = text.substr(0, colon);
   }
-  throw Error("unknown policy " + quote(parts[0]), suggest(parts[0], names));
+  return text;
+}
+
+Policy parse_policy(std::string_view text) {
+  const std::string path(policy_path(text));
+  const std::vector<std::string_view> parts = split(text.substr(path.size()), ':');
+  Policy policy = path.empty() ? find_built_in(parts[0]) : read_policy_file(path);
+  for (size_t i = 1; i < parts.size(); ++i) set_constant(policy, parts[i]);
+  return policy;
+}
+
+Policy load_policy(std::string_view wasm_bytes, std::string_view constants) {
+  std::shared_ptr<const PolicyModule> module = PolicyModule::load(wasm_bytes);
+  Policy policy(module->info, nullptr);
+  policy.module = std::move(module);
+  if (constants.empty()) return policy;
+  for (const std::string_view assignment : split(constants, ':')) set_constant(policy, assignment);
+  return policy;
 }
 
 }  // namespace tokenyard

@@ -2,6 +2,7 @@
 
 #include <tokenyard/policy.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "base/error.h"
 
 namespace tokenyard {
+
+struct PolicyModule;
 
 // A policy's code, with values for its constants. It has no state: each router keeps its own.
 struct Policy {
@@ -19,15 +22,21 @@ struct Policy {
   Policy(const ty_policy_info& policy_info, Route route_function, Scale scale_function = nullptr);
 
   const ty_policy_info* info;
-  Route route;
+  Route route;  // Both are null in a sandboxed policy.
   Scale scale;
   std::vector<double> constants;
+  std::shared_ptr<const PolicyModule> module;  // Null for a built-in.
+  std::string path;                            // Of its file, as given; empty if it had none.
 
-  // What parse_policy() takes to get this policy again.
+  // What parse_policy() takes to get this policy again. One from load_policy() gives its own name.
   std::string describe() const;
+  std::string changed_constants() const;  // "a=1:b=2"; empty if all are at their defaults.
 
-  bool sandboxed() const { return false; }
-  bool operator==(const Policy&) const = default;  // The same code and constants.
+  bool sandboxed() const { return module != nullptr; }
+  std::string_view module_bytes() const;  // Empty for a built-in, as is the digest.
+  std::string digest() const;             // The SHA-256 of those bytes.
+
+  bool operator==(const Policy& other) const;  // The same code and constants.
 };
 
 // A policy that cannot go on. A gateway replaces it; a simulation stops.
@@ -45,7 +54,14 @@ class PolicyFault : public Error {
 std::vector<Policy> built_in_policies();
 Policy default_policy();
 
-// Reads "NAME" or "NAME:CONSTANT=VALUE:...". Throws Error.
+// Reads "NAME", "PATH.c" or "PATH.wasm", and any ":CONSTANT=VALUE" after it. Thread-safe. Throws
+// Error.
 Policy parse_policy(std::string_view text);
+
+// The PATH in such a text; empty if it names no file.
+std::string_view policy_path(std::string_view text);
+
+// `constants` are "a=1:b=2", or empty. Thread-safe. Throws Error.
+Policy load_policy(std::string_view wasm_bytes, std::string_view constants);
 
 }  // namespace tokenyard

@@ -1,6 +1,7 @@
 #include "policy/view.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -11,6 +12,9 @@ namespace {
 
 // Offsets are 32 bits, and a WebAssembly module must hold all of it.
 constexpr size_t kMaxBytes = size_t{1} << 30;
+
+// A mirror that falls off the journal has missed so many edits that copying it whole is as cheap.
+constexpr size_t kBytesPerJournalEntry = 64;
 
 }  // namespace
 
@@ -61,11 +65,12 @@ bool View::rearrange(size_t rows, size_t request_slots) {
   const size_t requests_offset = rows_offset_ + rows * row_bytes_;
   const size_t size = requests_offset + request_slots * sizeof(ty_request);
   if (size > kMaxBytes) return false;
+  if (size != bytes_.size()) outdate_mirrors();
   bytes_.resize(size);
   ty_array& requests = header().requests;
-  std::memmove(bytes_.data() + requests_offset, bytes_.data() + requests.offset,
-               requests.count * sizeof(ty_request));
-  requests.offset = requests_offset;
+  const std::byte* old = bytes_.data() + std::exchange(requests.offset, requests_offset);
+  const std::span<ty_request> moved = edit<ty_request>(requests, 0, requests.count);
+  std::memmove(moved.data(), old, moved.size_bytes());
   for (; rows_ < rows; ++rows_) free_rows_.push_back(rows_offset_ + rows_ * row_bytes_);
   request_slots_ = request_slots;
   return true;
@@ -86,15 +91,44 @@ const ty_request* View::push_request(ty_request request, bool with_matches) {
   return &(edit<ty_request>(header().requests, index)[0] = request);
 }
 
-// Moves the older requests up, which costs nothing in the usual case that the oldest goes first.
+// Moves the shorter side, which costs nothing if the oldest or the newest goes.
 void View::erase_request(size_t index) {
   if (const uint32_t row = requests()[index].matches_offset) free_rows_.push_back(row);
+  if (const size_t newer = requests().size() - 1 - index; newer < index) {
+    const std::span<ty_request> rest = edit<ty_request>(header().requests, index, newer + 1);
+    std::shift_left(rest.begin(), rest.end(), 1);
+    --header().requests.count;
+    return;
+  }
   if (index > 0) {
     const std::span<ty_request> older = edit<ty_request>(header().requests, 0, index + 1);
     std::shift_right(older.begin(), older.end(), 1);
   }
   header().requests.offset += sizeof(ty_request);
   --header().requests.count;
+}
+
+void View::outdate_mirrors() {
+  journal_.clear();
+  journal_start_ = ++edits_;
+}
+
+void View::update_mirror(std::byte* mirror, uint64_t& edits_seen) {
+  if (journal_.empty()) journal_.resize(std::bit_ceil(bytes_.size() / kBytesPerJournalEntry));
+  const std::byte* const source = bytes_.data();
+  const uint64_t end = edits_;
+  const size_t mask = journal_.size() - 1;
+  uint64_t next = std::exchange(edits_seen, end);
+  if (next >= journal_start_ && end - next <= journal_.size()) {
+    std::memcpy(mirror, source, sizeof(ty_view));
+    for (size_t copied = 0; next < end && copied < bytes_.size(); ++next) {
+      const Edit change = journal_[next & mask];
+      std::memcpy(mirror + change.offset, source + change.offset, change.bytes);
+      copied += change.bytes;
+    }
+    if (next == end) return;
+  }
+  std::memcpy(mirror, source, bytes_.size());
 }
 
 }  // namespace tokenyard

@@ -45,7 +45,18 @@ class View {
     return (request.matches_offset - rows_offset_) / row_bytes_;
   }
 
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  // Makes `mirror`, which has room for bytes(), equal to them, by copying what has changed.
+  // `edits_seen` is the mirror's place in the history: 0 for a new one.
+  void update_mirror(std::byte* mirror, uint64_t& edits_seen);
+
  private:
+  struct Edit {
+    uint32_t offset;
+    uint32_t bytes;
+  };
+
   template <typename T>
   std::span<const T> array(ty_array where) const {
     return {reinterpret_cast<const T*>(bytes_.data() + where.offset), where.count};
@@ -53,9 +64,15 @@ class View {
   // Every change but to the header goes through here.
   template <typename T>
   std::span<T> edit(ty_array where, size_t first, size_t count = 1) {
+    if (!journal_.empty()) {
+      journal_[edits_++ & (journal_.size() - 1)] = {
+          static_cast<uint32_t>(where.offset + first * sizeof(T)),
+          static_cast<uint32_t>(count * sizeof(T))};
+    }
     return {reinterpret_cast<T*>(bytes_.data() + where.offset) + first, count};
   }
   bool rearrange(size_t rows, size_t request_slots);
+  void outdate_mirrors();
 
   // The header and fixed arrays, then rows of matches, then a window of requests that slides.
   std::vector<std::byte> bytes_;
@@ -64,6 +81,11 @@ class View {
   size_t rows_ = 0;
   size_t request_slots_ = 0;
   std::vector<uint32_t> free_rows_;
+
+  // A ring of the latest edits, whose size is a power of two. Empty until there is a mirror.
+  std::vector<Edit> journal_;
+  uint64_t edits_ = 1;
+  uint64_t journal_start_ = 1;  // A mirror from before this is copied whole.
 };
 
 }  // namespace tokenyard

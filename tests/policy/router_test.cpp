@@ -153,12 +153,12 @@ TEST(Router, BoundsWhatAScalingPolicyDecides) {
 }
 
 TEST(View, KeepsRequestsAndTheirRowsThroughGrowthAndRemoval) {
-  View view({}, 1, 5);
+  View view(1, 5);
   std::deque<uint32_t> ids;
   Random random(1);
   for (uint32_t id = 1; id < 3000; ++id) {
     const ty_request* added = view.push_request({.id = id}, id % 3 != 0);
-    if (id % 3 != 0) view.matches(*added)[4] = id;
+    if (id % 3 != 0) view.edit_matches(*added)[4] = id;
     ids.push_back(id);
     while (!ids.empty() && random.uniform() < (id < 1500 ? 0.45 : 0.55)) {
       const int64_t index = random.between(0, std::ssize(ids) - 1);

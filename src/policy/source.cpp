@@ -1,0 +1,44 @@
+#include "policy/source.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "io/embedded.h"
+
+namespace tokenyard {
+
+std::span<const EmbeddedFile> interface_headers();
+std::span<const EmbeddedFile> policy_sources();
+
+namespace {
+
+std::string_view policy_text(std::string_view name) {
+  const std::span<const EmbeddedFile> files = policy_sources();
+  const auto file = std::ranges::find(
+      files, fold_name(name), [](const EmbeddedFile& each) { return fold_name(each.name); });
+  TY_CHECK(file != files.end());
+  return file->text;
+}
+
+CSource as_policy(std::filesystem::path path, std::string text) {
+  return {std::move(path),
+          std::move(text),
+          {{"tokenyard/policy.h", interface_headers().front().text},
+           {"common.h", policy_text("common")}},
+          {"ty_info", "ty_route", "ty_scale"}};
+}
+
+}  // namespace
+
+CSource policy_source(const std::filesystem::path& path) {
+  return as_policy(path, read_c_file(path));
+}
+
+Policy sandboxed_twin(const Policy& built_in) {
+  // In a folder that cannot hold a common.h of its own.
+  const std::string name = built_in.info->name;
+  const CSource source = as_policy("/dev/null/" + name + ".c", std::string(policy_text(name)));
+  return load_policy(compile_cached(source), built_in.changed_constants());
+}
+
+}  // namespace tokenyard

@@ -25,6 +25,7 @@ void read_one(const fs::path& path, std::span<const RunSetting> settings, RunFil
       is_request_log(folder)) {
     return read_request_log(folder, settings, into);
   }
+  if (is_recording(path)) return read_recording(path, into);
   if (lower(path.extension().string()) == ".json") return read_bench_results(path, settings, into);
   read_run_table(path, settings, into);
 }

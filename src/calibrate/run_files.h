@@ -38,15 +38,17 @@ struct RunFiles {
   void add(RunRecord run);
 };
 
-// Each path is a table, a result of `vllm bench serve`, a folder with meta.json and requests.jsonl,
-// or a folder of those. Throws Error.
+// Each path is a table, a result of `vllm bench serve`, a trace that `serve` recorded, a folder
+// with meta.json and requests.jsonl, or a folder of those. Throws Error.
 RunFiles read_run_files(std::span<const std::string> paths, std::span<const RunSetting> settings);
 
-// The three formats.
+// The formats.
 void read_run_table(const std::string& path, std::span<const RunSetting> settings, RunFiles& into);
 void read_bench_results(const std::string& path, std::span<const RunSetting> settings,
                         RunFiles& into);
 void read_request_log(const std::string& folder, std::span<const RunSetting> settings,
                       RunFiles& into);
+bool is_recording(const std::string& path);
+void read_recording(const std::string& path, RunFiles& into);
 
 }  // namespace tokenyard

@@ -1,1 +1,1 @@
-tokenyard_library(cli PUBLIC tokenyard_onnx tokenyard_report)
+tokenyard_library(cli PUBLIC tokenyard_gateway tokenyard_onnx tokenyard_report)

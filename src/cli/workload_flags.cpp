@@ -54,6 +54,8 @@ void read_arrivals(const Settings& settings, Workload& workload, Console& consol
   }
 }
 
+}  // namespace
+
 std::vector<RequestClass> read_classes(const Settings& settings, const Trace* trace) {
   const auto objective = [&](const char* name) {
     const auto millis = settings.number(name, 1e-6, 1e12);
@@ -75,8 +77,6 @@ std::vector<RequestClass> read_classes(const Settings& settings, const Trace* tr
   if (classes.empty()) classes.push_back({.objectives = objectives});
   return classes;
 }
-
-}  // namespace
 
 FlagGroup workload_flags() {
   return {"Workload",

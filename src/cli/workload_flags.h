@@ -10,6 +10,9 @@ namespace tokenyard {
 FlagGroup workload_flags();
 FlagGroup objective_flags();
 
+// Those of --class; else those that `trace` names, if it is given; else one. Throws Error.
+std::vector<RequestClass> read_classes(const Settings& settings, const Trace* trace);
+
 // Throws Error.
 // `trace`, if given, stands in for --trace and the lengths.
 Workload read_workload(const Settings& settings, Console& console,

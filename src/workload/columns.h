@@ -36,7 +36,7 @@ class ColumnMap {
 
   // From --columns, or from a name such as time_ms.
   std::optional<TimeUnit> time_unit() const { return time_unit_; }
-  int32_t block_tokens() const { return block_tokens_; }
+  std::optional<int32_t> block_tokens() const { return block_tokens_; }
   bool is_turned_off(Field field) const;
 
  private:
@@ -46,7 +46,7 @@ class ColumnMap {
   std::array<std::string, kFieldCount> named_;  // Empty where --columns says nothing.
   std::array<std::optional<Table::Column>, kFieldCount> found_;
   std::optional<TimeUnit> time_unit_;
-  int32_t block_tokens_ = kMooncakeBlockTokens;
+  std::optional<int32_t> block_tokens_;
 };
 
 }  // namespace tokenyard

@@ -39,7 +39,7 @@ Convention convention_of(const Table& table, const ColumnMap& columns) {
 
   // Bailian's traces have the same names, with smaller blocks and times in seconds.
   const bool mooncake = is(Field::kTime, "timestamp") && is(Field::kInput, "inputlength") &&
-                        columns.block_tokens() == kMooncakeBlockTokens;
+                        columns.block_tokens().value_or(kMooncakeBlockTokens) == kMooncakeBlockTokens;
   if (mooncake && is(Field::kHashes, "hashids")) return {kInMilliseconds, true};
   return {mooncake && table.is_json() ? kInMilliseconds : kInSeconds, false};
 }

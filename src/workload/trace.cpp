@@ -13,6 +13,7 @@
 #include "io/table.h"
 #include "workload/block_hashes.h"
 #include "workload/columns.h"
+#include "workload/recording.h"
 #include "workload/request_class.h"
 #include "workload/time_column.h"
 
@@ -31,7 +32,10 @@ size_t generous_row_count(const std::string& path) {
 class TraceReader {
  public:
   TraceReader(const std::string& path, std::string_view columns)
-      : columns_(columns), table_(path, columns_.wanted_names()) {
+      : columns_(columns),
+        table_(path, columns_.wanted_names()),
+        version_(table_.find(kRecordingKey)),
+        model_(version_ ? table_.find("model") : std::nullopt) {
     trace_.requests.reserve(generous_row_count(path));
   }
 
@@ -70,6 +74,7 @@ class TraceReader {
                   "use a part of it, for example through head");
     }
     if (trace_.has_times && !times_) times_.emplace(table_, columns_, trace_.notes);
+    if (version_) check_recorded_row();
     Request& request = trace_.requests.emplace_back();
     if (times_) request.arrival_ns = times_->read();
     request.input_tokens = tokens(Field::kInput);
@@ -81,11 +86,20 @@ class TraceReader {
       request.class_index = class_index(table_.text(*column));
     }
     if (const auto column = columns_[Field::kHashes]) {
-      read_block_hashes(table_, *column, columns_.block_tokens(), request.input_tokens,
-                        trace_.segments);
+      const int32_t usual = version_ ? kRecordedBlockTokens : kMooncakeBlockTokens;
+      read_block_hashes(table_, *column, columns_.block_tokens().value_or(usual),
+                        request.input_tokens, trace_.segments);
       segment_ends_.resize(trace_.requests.size());
       segment_ends_.back() = trace_.segments.size();
     }
+  }
+
+  void check_recorded_row() {
+    if (table_.integer(*version_, 1, INT32_MAX) > kRecordingVersion)
+      throw table_.cell_error(*version_, "is newer than this release reads", "upgrade Tokenyard");
+    if (!model_) return;
+    if (trace_.requests.empty()) first_model_ = table_.text(*model_);
+    has_several_models_ |= table_.text(*model_) != first_model_;
   }
 
   int32_t tokens(Field field) {
@@ -148,6 +162,7 @@ class TraceReader {
       note("found no arrival times; if a column has them, name it with --columns time=COLUMN");
     }
     if (has_unnamed_class_) note(fmt::format("rows with no class are in '{}'", kDefaultClassName));
+    if (has_several_models_) note("it has the requests of several models, and all are taken");
     const std::vector<std::string> earlier = table_.notes();
     trace_.notes.insert(trace_.notes.begin(), earlier.begin(), earlier.end());
   }
@@ -156,6 +171,10 @@ class TraceReader {
 
   ColumnMap columns_;
   Table table_;
+  std::optional<Table::Column> version_;  // Both only in a trace that a gateway recorded.
+  std::optional<Table::Column> model_;
+  std::string first_model_;
+  bool has_several_models_ = false;
   Trace trace_;
   std::optional<TimeColumn> times_;
   std::vector<size_t> segment_ends_;  // For each request, once there is a column of hashes.

@@ -48,24 +48,6 @@ void check_prefixes(const Workload& workload) {
   }
 }
 
-void check_classes(const std::vector<RequestClass>& classes) {
-  if (classes.empty() || classes.size() > kMaxClasses) {
-    throw Error(fmt::format("there are {} classes", classes.size()),
-                fmt::format("declare from 1 to {}", kMaxClasses));
-  }
-  for (auto one = classes.begin(); one != classes.end(); ++one) {
-    require(one->share >= 0 && std::isfinite(one->share), "a class's share", one->share,
-            "from 0 up");
-    const auto same = [&](const RequestClass& other) {
-      return same_class_name(one->name, other.name);
-    };
-    if (std::any_of(classes.begin(), one, same)) {
-      throw Error("the class " + quote(one->name) + " is declared twice",
-                  "put all its settings in one --class");
-    }
-  }
-}
-
 void add_trace_notes(const Workload& workload, std::vector<std::string>& notes) {
   const Trace& trace = *workload.trace;
   if (trace.requests.empty()) return;
@@ -88,6 +70,24 @@ void add_trace_notes(const Workload& workload, std::vector<std::string>& notes) 
 }
 
 }  // namespace
+
+void check_classes(const std::vector<RequestClass>& classes) {
+  if (classes.empty() || classes.size() > kMaxClasses) {
+    throw Error(fmt::format("there are {} classes", classes.size()),
+                fmt::format("declare from 1 to {}", kMaxClasses));
+  }
+  for (auto one = classes.begin(); one != classes.end(); ++one) {
+    require(one->share >= 0 && std::isfinite(one->share), "a class's share", one->share,
+            "from 0 up");
+    const auto same = [&](const RequestClass& other) {
+      return same_class_name(one->name, other.name);
+    };
+    if (std::any_of(classes.begin(), one, same)) {
+      throw Error("the class " + quote(one->name) + " is declared twice",
+                  "put all its settings in one --class");
+    }
+  }
+}
 
 std::optional<double> Workload::mean_rate() const {
   if (request_rate) {

@@ -73,4 +73,7 @@ class RequestStream {
   std::optional<SharedPrefixes> prefixes_;
 };
 
+// Throws Error unless there are from 1 to kMaxClasses, with different names.
+void check_classes(const std::vector<RequestClass>& classes);
+
 }  // namespace tokenyard

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "gateway/config.h"
+
+// The flags that describe a gateway, and what they mean.
+
+namespace tokenyard {
+
+std::vector<FlagGroup> gateway_flags();
+
+// `more_backends` join those that the flags give. Throws Error.
+gateway::Config read_gateway(const Settings& settings,
+                             const std::vector<std::string>& more_backends);
+
+}  // namespace tokenyard

@@ -1,0 +1,178 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <random>
+
+#include "base/text.h"
+#include "cli/gateway_flags.h"
+#include "cli/workload_flags.h"
+#include "io/sha256.h"
+
+namespace tokenyard {
+namespace {
+
+using gateway::Config;
+
+constexpr double kBytesPerMib = 1 << 20;
+
+void set_seconds(const Settings& settings, const char* name, Nanos& into, double least = 0.001) {
+  if (const auto seconds = settings.number(name, least, 1e7)) into = from_seconds(*seconds);
+}
+
+void set_count(const Settings& settings, const char* name, int& into, int least, int most) {
+  into = static_cast<int>(settings.integer(name, least, most).value_or(into));
+}
+
+std::string from_environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value ? value : "";
+}
+
+// Secrets that come from files often end with a line break.
+std::string secret(const Settings& settings, const char* name, const char* variable) {
+  return std::string(trim(settings.text(name).value_or(from_environment(variable))));
+}
+
+template <typename Read>
+void for_each_value(const Settings& settings, const char* name, Read read) {
+  for (const std::string& value : settings.list(name)) {
+    try {
+      read(value);
+    } catch (const Error& error) {
+      throw error.at(settings.origin(name));
+    }
+  }
+}
+
+void read_listening(const Settings& settings, Config& config) {
+  http::ServerOptions& server = config.server;
+  server.host = settings.text("host").value_or(server.host);
+  set_count(settings, "port", server.port, 0, 65535);
+  server.reuse_port = settings.boolean("reuse-port").value_or(false);
+  if (settings.has("tls-key") && !settings.has("tls-cert"))
+    throw Error(settings.origin("tls-key") + " has no certificate", "add --tls-cert");
+  if (const auto certificate = settings.text("tls-cert"))
+    server.tls = http::TlsContext::for_server(*certificate, settings.text("tls-key").value_or(""));
+
+  http::ServerLimits& limits = server.limits;
+  if (const auto mib = settings.number("max-body-size", 0.001, 1024))
+    limits.max_body_bytes = static_cast<size_t>(*mib * kBytesPerMib);
+  if (const auto mib = settings.number("max-buffered", 1, 1e6))
+    limits.max_buffered_bytes = static_cast<size_t>(*mib * kBytesPerMib);
+  if (limits.max_buffered_bytes < limits.max_body_bytes)
+    throw Error("--max-buffered is less than --max-body-size", "raise it, or lower the other");
+  set_count(settings, "max-connections", limits.max_connections, 1, 1'000'000);
+  set_seconds(settings, "header-timeout", limits.header_timeout_ns);
+  set_seconds(settings, "write-timeout", limits.write_timeout_ns);
+  set_seconds(settings, "keep-alive", limits.keep_alive_ns);
+
+  for_each_value(settings, "api-key", [&](auto& key) { config.keys.add(key, config.classes); });
+  if (settings.has("api-key") && config.keys.empty())
+    throw Error(settings.origin("api-key") + " is an empty list", "remove it to serve everyone");
+  if (const auto path = settings.text("api-key-file")) config.keys.add_file(*path, config.classes);
+}
+
+void read_backends(const Settings& settings, Config& config) {
+  for_each_value(settings, "backend", [&](const std::string& text) {
+    const gateway::BackendSpec spec = gateway::parse_backend(text);
+    if (std::ranges::count(config.backends, spec.url, &gateway::BackendSpec::url) > 0)
+      throw Error(quote(spec.url.text()) + " is given twice", "keep one, and set its speed=");
+    config.backends.push_back(spec);
+  });
+  config.backend_key = secret(settings, "backend-api-key", "TOKENYARD_BACKEND_API_KEY");
+  if (const auto path = settings.text("backend-ca"))
+    config.backend_tls = http::TlsContext::for_client(*path);
+
+  gateway::HealthRules& health = config.health;
+  set_seconds(settings, "health-interval", health.health_interval_ns);
+  set_seconds(settings, "scrape-interval", health.scrape_interval_ns);
+  set_count(settings, "breaker-failures", health.breaker_failures, 1, 1'000'000);
+  set_seconds(settings, "breaker-cooldown", health.breaker_cooldown_ns);
+  set_seconds(settings, "stall-timeout", health.stall_ns);
+  set_seconds(settings, "slow-start", health.slow_start_ns, 0);
+  set_seconds(settings, "connect-timeout", config.deadlines.connect_ns);
+  set_seconds(settings, "first-token-timeout", config.deadlines.first_token_ns);
+  set_seconds(settings, "idle-timeout", config.deadlines.idle_ns);
+  set_seconds(settings, "response-timeout", config.deadlines.response_ns);
+  set_count(settings, "max-retries", config.max_retries, 0, 100);
+  config.retry_budget = settings.number("retry-budget", 0, 100).value_or(config.retry_budget);
+}
+
+void read_gateway_routing(const Settings& settings, Config& config) {
+  config.policy =
+      settings.parsed("policy", parse_policy).value_or(gateway::policy_for(config.classes));
+  config.set_priority =
+      settings.choice("scheduling-policy", std::vector<std::string>{"fcfs", "priority"}) == 1;
+  set_count(settings, "max-held", config.max_held, 1, 1'000'000);
+  set_seconds(settings, "max-hold", config.max_hold_ns);
+  // A request may have to wait out two bad modules, and still must not fail.
+  config.starvation_ns = std::min(config.starvation_ns, config.max_hold_ns / 3);
+  set_seconds(settings, "starvation-timeout", config.starvation_ns);
+  if (config.starvation_ns >= config.max_hold_ns) {
+    throw Error("--starvation-timeout is not less than --max-hold",
+                "lower it, so that a module is replaced before a request fails");
+  }
+  set_count(settings, "routers", config.router_count, 1, 1024);
+  set_count(settings, "router-index", config.router_index, 0, config.router_count - 1);
+  config.seed = settings.integer("seed", 0, INT64_MAX).value_or(std::random_device()());
+}
+
+// Beside the configuration if it can be, so that gateways which share the one share the other.
+std::string default_state_folder(const Settings& settings, int port) {
+  namespace fs = std::filesystem;
+  if (const auto file = settings.text("config")) {
+    const std::string beside = *file + ".state";
+    if (access(beside.c_str(), W_OK) == 0 ||
+        access(fs::absolute(*file).parent_path().c_str(), W_OK) == 0)
+      return beside;
+  }
+  fs::path folder = from_environment("XDG_STATE_HOME");
+  if (folder.empty() && from_environment("HOME").empty())
+    throw Error("the admin API has nowhere to keep its changes", "give --state-dir");
+  if (folder.empty()) folder = fs::path(from_environment("HOME")) / ".local/state";
+  return folder / "tokenyard" / fmt::format("gateway-{}", port);
+}
+
+void read_operating(const Settings& settings, Config& config) {
+  const std::string token = secret(settings, "admin-token", "TOKENYARD_ADMIN_TOKEN");
+  if (!token.empty()) config.admin_token_digest = sha256(token);
+  if (const auto port = settings.integer("admin-port", 0, 65535)) config.admin_port = *port;
+  config.state_folder = settings.text("state-dir").value_or("");
+  if (config.state_folder.empty() && !token.empty())
+    config.state_folder = default_state_folder(settings, config.server.port);
+  config.access_log = settings.text("access-log").value_or("");
+  config.record = settings.text("record").value_or("");
+  if (!config.record.empty() && config.record == config.access_log)
+    throw Error("--record and --access-log name one file", "give each its own");
+  set_seconds(settings, "drain-delay", config.drain_delay_ns, 0);
+  set_seconds(settings, "drain-timeout", config.drain_timeout_ns, 0);
+
+  if (!settings.boolean("watch").value_or(false)) return;
+  for (const char* name : {"config", "api-key-file", "tls-cert", "tls-key", "backend-ca"}) {
+    if (const auto path = settings.text(name)) config.watched_files.push_back(*path);
+  }
+  if (config.policy.sandboxed()) config.watched_files.push_back(config.policy.path);
+}
+
+}  // namespace
+
+Config read_gateway(const Settings& settings, const std::vector<std::string>& more_backends) {
+  Config config{.classes = read_classes(settings, nullptr)};
+  check_classes(config.classes);
+  read_listening(settings, config);
+  read_backends(settings, config);
+  for (const std::string& text : more_backends)
+    config.backends.push_back(gateway::parse_backend(text));
+  read_gateway_routing(settings, config);
+  read_operating(settings, config);
+  if (config.backends.empty() && config.state_folder.empty()) {
+    throw Error("there are no back ends",
+                "add --backend http://HOST:PORT for each engine, or try --emulate");
+  }
+  return config;
+}
+
+}  // namespace tokenyard

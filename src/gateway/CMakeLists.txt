@@ -1,0 +1,1 @@
+tokenyard_library(gateway PUBLIC tokenyard_http tokenyard_policy tokenyard_wire)

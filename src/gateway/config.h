@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "http/server.h"
+#include "http/url.h"
+#include "policy/policy.h"
+#include "workload/request_class.h"
+
+namespace tokenyard::gateway {
+
+inline constexpr size_t kMaxBackends = 4096;
+
+struct BackendSpec {
+  http::Url url;
+  std::string model;  // In place of those that it lists.
+  double speed = 1;
+  uint32_t max_running = 0;
+  std::string key_variable;  // The environment variable that holds its API key.
+
+  bool operator==(const BackendSpec&) const = default;
+};
+
+// Reads "URL[,model=NAME][,speed=X][,max-running=N][,key-env=VARIABLE]". Throws Error.
+BackendSpec parse_backend(std::string_view text);
+
+struct KeyHolder {
+  std::string tenant;
+  std::string class_name;  // Empty for the first class.
+};
+
+// Only digests are kept, so that neither a lookup's timing nor a core dump gives a key away.
+class ApiKeys {
+ public:
+  // Reads "KEY[:tenant=NAME][:class=NAME]", where KEY may be "sha256=DIGEST". Throws Error, which
+  // never shows the key.
+  void add(std::string_view text, std::span<const RequestClass> classes);
+
+  // One on each line; # starts a comment. Throws Error.
+  void add_file(const std::string& path, std::span<const RequestClass> classes);
+
+  bool empty() const { return holders_.empty(); }
+  const KeyHolder* find(std::string_view key) const;
+
+ private:
+  std::unordered_map<std::string, KeyHolder> holders_;
+};
+
+// When a back end is given requests.
+struct HealthRules {
+  Nanos health_interval_ns = 2 * kSecond;
+  Nanos scrape_interval_ns = kSecond;
+  int breaker_failures = 5;  // In a row.
+  Nanos breaker_cooldown_ns = 5 * kSecond;
+  Nanos stall_ns = 30 * kSecond;
+  Nanos slow_start_ns = 20 * kSecond;
+};
+
+struct Deadlines {
+  Nanos connect_ns = 5 * kSecond;
+  Nanos first_token_ns = 300 * kSecond;
+  Nanos idle_ns = 120 * kSecond;
+  Nanos response_ns = 600 * kSecond;  // For an answer that is not streamed.
+};
+
+struct Config {
+  // These three take a restart to change.
+  http::ServerOptions server{.port = 8000};  // But for its limits and certificate.
+  std::optional<int> admin_port;
+  std::string state_folder;  // Empty if nothing is stored.
+
+  std::vector<BackendSpec> backends;
+  std::string backend_key;
+  std::optional<http::TlsContext> backend_tls;
+  HealthRules health;
+  Deadlines deadlines;
+  int max_retries = 2;
+  double retry_budget = 0.2;  // Retries for each request.
+
+  std::vector<RequestClass> classes{{}};
+  ApiKeys keys;
+  std::string admin_token_digest;  // Empty turns the admin API off.
+
+  Policy policy = default_policy();
+  bool set_priority = false;
+  int max_held = 1000;
+  Nanos max_hold_ns = 30 * kSecond;
+  Nanos starvation_ns = 5 * kSecond;
+  int router_index = 0;
+  int router_count = 1;
+  uint64_t seed = 0;
+
+  std::string access_log;
+  std::string record;
+  Nanos drain_delay_ns = 0;
+  Nanos drain_timeout_ns = 120 * kSecond;
+
+  std::vector<std::string> watched_files;  // A change to one is a reason to reload.
+};
+
+// The built-in that suits these classes.
+Policy policy_for(std::span<const RequestClass> classes);
+
+}  // namespace tokenyard::gateway

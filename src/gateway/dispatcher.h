@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <unordered_map>
+
+#include "gateway/pool.h"
+#include "gateway/roster.h"
+
+namespace tokenyard::gateway {
+
+// Gets each job a back end, and keeps the routers' views true to what happens to both.
+class Dispatcher {
+ public:
+  using Backends = std::map<std::string, std::shared_ptr<Backend>, std::less<>>;  // By URL.
+  using Pools = std::map<std::string, std::shared_ptr<Pool>, std::less<>>;        // By model.
+
+  Dispatcher(Context& context, Roster& roster, std::function<void(const Policy&)> on_fault)
+      : context_(context), roster_(roster), on_fault_(std::move(on_fault)) {}
+
+  void apply(const Setup& setup);
+  void apply_lineup();
+
+  // The job hears of the outcome by on_dispatch() or on_refused(), perhaps before this returns.
+  void submit(Job& job);
+  void on_first_token(Job& job);
+  void end_prefill(Job& job);  // For a job whose first token cannot be seen.
+
+  // Ends the present attempt, if there is one. A completed job gives its record.
+  void leave(Job& job, Ending ending, std::string_view reason,
+             const RequestRecord* record = nullptr);
+  void on_unreachable(Backend& backend, std::string_view reason);
+
+  // Whether the job may be submitted again after leave(). A retry that adds to the engines' load
+  // is charged to the budget.
+  bool allow_retry(const Job& job, bool charged);
+
+  void refuse_all(Ending ending, const wire::ApiError& error);
+
+  const Backends& backends() const { return backends_; }
+  const Pools& pools() const { return pools_; }
+  size_t jobs() const { return jobs_.size(); }
+  bool any_usable() const;
+  bool all_checked() const;
+
+ private:
+  // dispatcher.cpp: jobs.
+  std::shared_ptr<Pool> find_pool(const Job& job) const;
+  void refuse_unknown(Job& job);
+  std::vector<int> usable_for(const Job& job) const;
+  void judge(Job& job, Ending ending);
+  void schedule_pump();
+  void pump(Pool& pool);
+  std::optional<Dispatch> decide(Pool& pool);
+  void send(Pool& pool, const Dispatch& dispatch);
+  void refuse_stranded();
+
+  // dispatcher_fleet.cpp: back ends.
+  void on_news(Backend& backend, Backend::News news);
+  void place(Backend& backend);
+  void leave_pool(Backend& backend);
+  void sync_state(Backend& backend);
+  void sync_metrics(Backend& backend);
+  void remove_unused();
+
+  Context& context_;
+  Roster& roster_;
+  std::function<void(const Policy&)> on_fault_;
+  Backends backends_;
+  Pools pools_;
+  std::unordered_map<uint64_t, Job*> jobs_;  // Held or in flight.
+  uint64_t next_job_ = 0;
+  uint64_t next_backend_ = 1;
+  double retries_left_ = kMostRetriesSaved;
+  bool pump_scheduled_ = false;
+  bool fleet_shrank_ = false;
+
+  static constexpr double kMostRetriesSaved = 100;
+};
+
+}  // namespace tokenyard::gateway

@@ -1,0 +1,143 @@
+#include "gateway/overrides.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <thread>
+
+#include "base/text.h"
+#include "io/file.h"
+#include "io/json.h"
+#include "io/sha256.h"
+
+namespace tokenyard::gateway {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kStateVersion = 1;
+constexpr size_t kMaxStoredBytes = 64 << 20;
+constexpr std::string_view kModuleMark = "sha256:";
+constexpr auto kLockWait = std::chrono::seconds(10);
+constexpr const char* kStateHint = "restore it, or delete it to drop the admin API's changes";
+
+// Empty for a built-in.
+std::string_view digest_in(std::string_view id) {
+  if (!id.starts_with(kModuleMark)) return {};
+  id.remove_prefix(kModuleMark.size());
+  return id.substr(0, id.find(':'));
+}
+
+void write_whole(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace
+
+std::string policy_id(const Policy& policy) {
+  if (!policy.sandboxed()) return policy.describe();
+  const std::string constants = policy.changed_constants();
+  return fmt::format("{}{}{}{}", kModuleMark, policy.digest(), constants.empty() ? "" : ":",
+                     constants);
+}
+
+OverrideStore::OverrideStore(fs::path folder) : folder_(std::move(folder)) {
+  std::error_code error;
+  fs::create_directories(folder_ / "modules", error);
+  if (!error) return;
+  throw Error(fmt::format("cannot make {}: {}", printable(folder_.string()), error.message()),
+              "give a writable folder as --state-dir");
+}
+
+http::Descriptor OverrideStore::lock() const {
+  const fs::path path = folder_ / "lock";
+  http::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0660));
+  const auto deadline = std::chrono::steady_clock::now() + kLockWait;
+  while (file) {
+    if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+    if (errno != EWOULDBLOCK || std::chrono::steady_clock::now() > deadline) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  const char* cause = std::strerror(errno);
+  throw Error(fmt::format("cannot lock {}: {}", printable(path.string()), cause),
+              "check that the folder is writable, and that no gateway that shares it hangs");
+}
+
+Overrides OverrideStore::read() const {
+  const fs::path path = folder_ / "state.json";
+  std::error_code error;
+  if (!fs::exists(path, error) && !error) return {};
+  const std::string name = printable(path.string());
+  const nlohmann::json json = parse_json(read_file(path, kMaxStoredBytes), name);
+  try {
+    if (json.at("version").get<double>() > kStateVersion)
+      throw Error(name + " is newer than this release reads", "upgrade Tokenyard");
+    const std::vector<std::string> none;
+    Overrides overrides{json.value("added", none),       json.value("drained", none),
+                        json.value("removed", none),     json.value("replaces", ""),
+                        json.value("policies", none),    json.value("canary", ""),
+                        json.value("canary_share", 0.0), json.value("shadow", "")};
+    if (overrides.policies.size() > Overrides::kMaxPolicies)
+      throw Error(name + " has too many policies", kStateHint);
+    return overrides;
+  } catch (const nlohmann::json::exception& fault) {
+    throw Error(fmt::format("{} is not a gateway's state: {}", name, printable(fault.what())),
+                kStateHint);
+  }
+}
+
+void OverrideStore::write(const Overrides& overrides) const {
+  const nlohmann::ordered_json json = {
+      {"version", kStateVersion},       {"added", overrides.added},
+      {"drained", overrides.drained},   {"removed", overrides.removed},
+      {"replaces", overrides.replaces}, {"policies", overrides.policies},
+      {"canary", overrides.canary},     {"canary_share", overrides.canary_share},
+      {"shadow", overrides.shadow}};
+  write_whole(folder_ / "state.json", json.dump(2) + "\n");
+  remove_unused_modules(overrides);
+}
+
+void OverrideStore::remove_unused_modules(const Overrides& overrides) const {
+  std::vector<std::string> ids = overrides.policies;
+  ids.insert(ids.end(), {overrides.canary, overrides.shadow});
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder_ / "modules", ignored)) {
+ const fs::path& path = entry.path();
+    const std::string digest = path.stem();
+    if (is_sha256(digest) && std::ranges::count(ids, digest, digest_in) == 0)
+      fs::remove(path, ignored);
+  }
+}
+
+fs::path OverrideStore::module_path(std::string_view digest) const {
+  if (!is_sha256(digest)) throw Error(quote(digest) + " is not a module's digest", kStateHint);
+  return folder_ / "modules" / fmt::format("{}.wasm", digest);
+}
+
+std::string OverrideStore::keep(const Policy& policy) const {
+  std::error_code ignored;
+  if (policy.sandboxed() && !fs::exists(module_path(policy.digest()), ignored))
+    write_whole(module_path(policy.digest()), policy.module_bytes());
+  return policy_id(policy);
+}
+
+Policy OverrideStore::load(const std::string& id) const {
+  const std::string_view digest = digest_in(id);
+  if (digest.empty()) return parse_policy(id);
+  const fs::path path = module_path(digest);
+  const std::string bytes = read_file(path, kMaxStoredBytes);
+  if (sha256(bytes) != digest)
+    throw Error(printable(path.string()) + " does not have the digest in its name", kStateHint);
+  const size_t constants = std::min(kModuleMark.size() + digest.size() + 1, id.size());
+  return load_policy(bytes, std::string_view(id).substr(constants));
+}
+
+}  // namespace tokenyard::gateway

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "http/descriptor.h"
+#include "policy/policy.h"
+
+namespace tokenyard::gateway {
+
+// "NAME" for a built-in or "sha256:DIGEST" for a module, and then ":CONSTANT=VALUE" for each
+// change.
+std::string policy_id(const Policy& policy);
+
+// What the admin API has changed, on top of the configuration.
+struct Overrides {
+  static constexpr size_t kMaxPolicies = 16;
+
+  std::vector<std::string> added;    // As --backend takes them.
+  std::vector<std::string> drained;  // URLs.
+  std::vector<std::string> removed;
+
+  // Policies are ids. Those swapped in lapse if the configured one is no longer `replaces`.
+  std::string replaces;
+  std::vector<std::string> policies;  // The newest last.
+  std::string canary;
+  double canary_share = 0;
+  std::string shadow;
+
+  bool operator==(const Overrides&) const = default;
+};
+
+// A folder with state.json and the modules that it names, which several gateways may share.
+// Failures throw Error.
+class OverrideStore {
+ public:
+  explicit OverrideStore(std::filesystem::path folder);
+
+  // Keeps other gateways out while the result lives. Hold it for all the calls below.
+  http::Descriptor lock() const;
+
+  Overrides read() const;
+  void write(const Overrides& overrides) const;  // Then removes the modules that it does not name.
+
+  std::string keep(const Policy& policy) const;  // Returns its id.
+  Policy load(const std::string& id) const;
+
+ private:
+  std::filesystem::path module_path(std::string_view digest) const;
+  void remove_unused_modules(const Overrides& overrides) const;
+
+  std::filesystem::path folder_;
+};
+
+}  // namespace tokenyard::gateway

@@ -1,0 +1,67 @@
+#include "gateway/status.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tokenyard::gateway {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json policy_json(const std::optional<Policy>& policy) {
+  if (!policy) return nullptr;
+  return {{"name", label_of(*policy)}, {"id", policy_id(*policy)}};
+}
+
+Json policies_json(std::span<const Policy> policies) {
+  Json list = Json::array();
+  for (const Policy& policy : policies) list.push_back(policy_json(policy));
+  return list;
+}
+
+Json backend_json(const Backend& backend, Nanos now) {
+  Json json = {{"url", backend.name},
+               {"state", backend.state_name()},
+               {"in_flight", backend.jobs.size()},
+               {"models", Json::array()},
+               {"metrics", nullptr}};
+  for (const wire::ListedModel& model : backend.models()) json["models"].push_back(model.id);
+  if (const std::optional<wire::EngineReport>& report = backend.report()) {
+    json["metrics"] = {{"waiting", report->waiting},
+                       {"running", report->running},
+                       {"kv_usage", report->kv_usage},
+                       {"kv_tokens", report->kv_tokens},
+                       {"age_s", to_seconds(now - backend.report_ns())}};
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string status_json(const Services& services) {
+  const Lineup& lineup = services.roster.lineup();
+  Json json = {{"policy", policy_json(lineup.main)},
+               {"earlier_policies", policies_json(services.roster.earlier())},
+               {"faulted_policies", policies_json(services.roster.faulted())},
+               {"canary", policy_json(lineup.canary)},
+               {"shadow", policy_json(lineup.shadow)},
+               {"backends", Json::array()}};
+  if (lineup.canary) json["canary"]["share"] = lineup.canary_share;
+  for (const auto& entry : services.dispatcher.backends())
+    json["backends"].push_back(backend_json(*entry.second, services.context.now()));
+  size_t held = 0;
+  for (const auto& entry : services.dispatcher.pools())
+    held += entry.second->router.view().requests.count;
+  json["held"] = held;
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::map<std::string_view, std::string_view> listed_models(const Dispatcher& dispatcher) {
+  std::map<std::string_view, std::string_view> models;
+  for (const auto& entry : dispatcher.backends()) {
+    for (const wire::ListedModel& model : entry.second->models())
+      models.emplace(model.id, model.json);
+  }
+  return models;
+}
+
+}  // namespace tokenyard::gateway

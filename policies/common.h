@@ -4,11 +4,36 @@
 #include <tokenyard/policy.h>
 
 #define NO_REPLICA UINT32_MAX
+#define NO_REQUEST UINT32_MAX
+#define ANY_CLASS UINT32_MAX
 #define UNUSABLE 1e300
 
 /* This router's requests on a replica, allowing for its speed. */
 static inline double load_of(const ty_replica* replica) {
   return (replica->in_flight + 1) / replica->speed;
+}
+
+/* The oldest request of a class, from one of them at `start`, that is not barred from every ready
+ * replica. One that is must not hold up the rest. */
+static inline uint32_t next_servable(const ty_view* view, uint32_t start, uint32_t class_index) {
+  if (ty_request_at(view, start)->group == 0) return start;
+  uint64_t open = 0;
+  for (uint32_t i = 0; i < view->replicas.count; ++i) {
+    const ty_replica* replica = ty_replica_at(view, i);
+    if (replica->state == TY_READY) open |= ~replica->barred;
+  }
+  for (uint32_t i = start; i < view->requests.count && open != 0; ++i) {
+    const ty_request* request = ty_request_at(view, i);
+    if (class_index != ANY_CLASS && request->class_index != class_index) continue;
+    if (request->group == 0 || (request->group & open)) return i;
+  }
+  return NO_REQUEST;
+}
+
+/* The request to route next. If none can be served, it is the oldest. */
+static inline uint32_t next_request(const ty_view* view) {
+  const uint32_t index = next_servable(view, 0, ANY_CLASS);
+  return index == NO_REQUEST ? 0 : index;
 }
 
 /* The first replica that can serve the request, looking from `start` and wrapping round. */

@@ -15,6 +15,7 @@ static double capped_load(const ty_view* view, const ty_request* request, uint32
 
 void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
   (void)state;
-  const uint32_t replica = lowest_score(view, ty_request_at(view, 0), capped_load);
-  if (replica != NO_REPLICA) ty_dispatch(view, 0, replica, decision);
+  const uint32_t next = next_request(view);
+  const uint32_t replica = lowest_score(view, ty_request_at(view, next), capped_load);
+  if (replica != NO_REPLICA) ty_dispatch(view, next, replica, decision);
 }

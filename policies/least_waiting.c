@@ -13,6 +13,7 @@ static double queue_length(const ty_view* view, const ty_request* request, uint3
 
 void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
   (void)state;
-  const uint32_t replica = lowest_score(view, ty_request_at(view, 0), queue_length);
-  if (replica != NO_REPLICA) ty_dispatch(view, 0, replica, decision);
+  const uint32_t next = next_request(view);
+  const uint32_t replica = lowest_score(view, ty_request_at(view, next), queue_length);
+  if (replica != NO_REPLICA) ty_dispatch(view, next, replica, decision);
 }

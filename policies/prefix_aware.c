@@ -21,6 +21,7 @@ static double work_ahead(const ty_view* view, const ty_request* request, uint32_
 
 void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
   (void)state;
-  const uint32_t replica = lowest_score(view, ty_request_at(view, 0), work_ahead);
-  if (replica != NO_REPLICA) ty_dispatch(view, 0, replica, decision);
+  const uint32_t next = next_request(view);
+  const uint32_t replica = lowest_score(view, ty_request_at(view, next), work_ahead);
+  if (replica != NO_REPLICA) ty_dispatch(view, next, replica, decision);
 }

@@ -47,6 +47,8 @@ typedef struct ty_class {
   uint64_t completed;        /* Through this router. */
   uint64_t missed;           /* Completed too slowly, or failed. */
   double mean_output_tokens; /* Of recent completions; 0 before the first. */
+  uint32_t held;             /* How many of the view's requests are of this class. */
+  uint32_t oldest_held;      /* The index of the first of those, if there is one. */
 } ty_class;
 
 typedef struct ty_request {

@@ -31,7 +31,7 @@ inline constexpr std::array<OutcomeText, 7> kOutcomes = {{
     {"prompt_too_long", "the prompt is longer than --max-model-len"},
     {"output_too_long", "prompt and output together are longer than --max-model-len"},
     {"exceeds_kv_cache", "the request alone is larger than the KV cache"},
-    {"router_queue_full", "the router already held --max-held requests"},
+    {"router_queue_full", "the router already held --max-held requests as urgent or more"},
     {"held_too_long", "the router held it for --max-hold seconds"},
 }};
 

@@ -14,10 +14,6 @@ bool same_choice(const ty_route_decision& a, const ty_route_decision& b) {
          (a.action == TY_HOLD || (a.request == b.request && a.replica == b.replica));
 }
 
-int32_t priority_of(const ty_view& view, uint32_t request) {
-  return ty_class_at(&view, ty_request_at(&view, request)->class_index)->priority;
-}
-
 }  // namespace
 
 void Panel::seat(const Lineup& lineup, Nanos now) {
@@ -53,7 +49,7 @@ Panel::Answer Panel::route(View& view) {
   if (answer.decision.action == TY_HOLD) return answer;
   if (shadow) answer.shadow_agreed = same_choice(*shadow, answer.decision);
   seat.has_dispatched = true;
-  if (answer.decision.request != 0) note_dispatch(view.header(), answer.decision.request);
+  note_dispatch(view.header(), answer.decision);
   return answer;
 }
 
@@ -61,11 +57,12 @@ void Panel::scale(View& view, ty_scale_decision& decision) {
   prepare(main_, view).scale(view, decision);
 }
 
-void Panel::note_dispatch(const ty_view& view, uint32_t request) {
-  const uint64_t oldest = ty_request_at(&view, 0)->id;
-  if (watch_.oldest != oldest) watch_ = {oldest};
-  if (priority_of(view, request) >= priority_of(view, 0)) watch_.overtaken = true;
-  watch_.passed_ns = std::min(watch_.passed_ns, view.now_ns);
+void Panel::note_dispatch(const ty_view& view, const ty_route_decision& decision) {
+  if (decision.request == 0) {
+    watch_ = {};
+  } else if (ty_can_serve(ty_replica_at(&view, decision.replica), ty_request_at(&view, 0))) {
+    watch_ = {std::min(watch_.first_ns, view.now_ns), view.now_ns};
+  }
 }
 
 Nanos Panel::starvation_due_ns(const ty_view& view, Nanos limit_ns) const {
@@ -89,8 +86,9 @@ void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) con
     if (!ty_can_serve(replica, oldest)) continue;
     if (replica->in_flight == 0) starves("a replica was idle");
     if (!seat.has_dispatched && now - replica->state_ns >= limit_ns) starves("it dispatched none");
-    if (watch_.oldest != oldest->id) continue;
-    if (watch_.overtaken || now - watch_.passed_ns >= limit_ns) starves("later ones went ahead");
+    if (watch_.last_ns - std::max(watch_.first_ns, oldest->arrival_ns) >= limit_ns) {
+      starves("later ones went ahead");
+    }
   }
 }
 

@@ -50,17 +50,17 @@ class Panel {
     bool has_dispatched = false;
   };
 
-  // What went on since the oldest request became the oldest.
+  // When the oldest request was passed over, since an oldest one was last dispatched. It outlasts
+  // requests that expire or are cancelled, which is how the starved ones leave.
   struct Watch {
-    uint64_t oldest = UINT64_MAX;
-    bool overtaken = false;    // By a request that is no more urgent.
-    Nanos passed_ns = kNever;  // When one that is more urgent first went ahead.
+    Nanos first_ns = kNever;
+    Nanos last_ns = 0;
   };
 
   bool canary_decides(const ty_view& view) const;
   const Seat& decider(const ty_view& view) const { return canary_decides(view) ? *canary_ : main_; }
   PolicyInstance& prepare(Seat& seat, View& view);
-  void note_dispatch(const ty_view& view, uint32_t request);
+  void note_dispatch(const ty_view& view, const ty_route_decision& decision);
 
   Seat main_;
   std::optional<Seat> canary_;

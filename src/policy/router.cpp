@@ -39,7 +39,8 @@ bool Router::enqueue(uint64_t id, const Request& request, Nanos now, const Terms
     return false;
   }
   if (entry.group != 0) refresh_barred();
-  ++held_by_class_[request.class_index];
+  ty_class& its_class = view_.edit_class(request.class_index);
+  if (its_class.held++ == 0) its_class.oldest_held = view_.requests().size() - 1;
   changed_ = true;
   return true;
 }
@@ -47,9 +48,9 @@ bool Router::enqueue(uint64_t id, const Request& request, Nanos now, const Terms
 bool Router::has_room(int class_index) const {
   if (std::ssize(view_.requests()) < config_.max_held) return true;
   const std::span<const ty_class> classes = view_.classes();
-  int ahead = 0;
-  for (size_t i = 0; i < classes.size(); ++i) {
-    if (classes[i].priority <= classes[class_index].priority) ahead += held_by_class_[i];
+  int64_t ahead = 0;
+  for (const ty_class& other : classes) {
+    if (other.priority <= classes[class_index].priority) ahead += other.held;
   }
   return ahead < config_.max_held;
 }
@@ -69,8 +70,17 @@ bool Router::hold(const ty_request& entry, std::span<const PrefixSegment> prefix
 void Router::release(size_t index) {
   const ty_request& request = view_.requests()[index];
   if (request.group != 0) groups_.release(request.group);
-  --held_by_class_[request.class_index];
+  const uint32_t class_index = request.class_index;
   view_.erase_request(index);
+  const std::span<const ty_class> classes = view_.classes();
+  for (size_t i = 0; i < classes.size(); ++i) {
+    if (classes[i].held > 0 && classes[i].oldest_held > index) --view_.edit_class(i).oldest_held;
+  }
+  if (ty_class& its_class = view_.edit_class(class_index); --its_class.held > 0) {
+    while (view_.requests()[its_class.oldest_held].class_index != class_index) {
+      ++its_class.oldest_held;
+    }
+  }
   changed_ = true;
 }
 
@@ -92,8 +102,9 @@ std::optional<uint64_t> Router::expire(Nanos now) {
 
 Nanos Router::next_wake_ns() const {
   if (!holding()) return kNever;
-  return std::min(
-      {retry_ns_, starvation_check_ns_, view_.requests().front().arrival_ns + config_.max_hold_ns});
+  const Nanos expiry_ns =
+      view_.requests().front().arrival_ns + std::min(config_.max_hold_ns, kLongestTime);
+  return std::min({retry_ns_, starvation_check_ns_, expiry_ns});
 }
 
 void Router::refresh_header(Nanos now) {

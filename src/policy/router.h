@@ -122,7 +122,6 @@ class Router {
   Random random_;
   View view_;
   Groups groups_;
-  std::vector<int> held_by_class_;
   bool changed_ = false;  // Since the policy last chose to hold.
   Nanos retry_ns_ = kNever;
   Nanos starvation_check_ns_ = kNever;

@@ -103,7 +103,6 @@ void Router::describe(int replica, const ty_replica& description) {
 void Router::set_classes(std::span<const RequestClass> classes) {
   TY_CHECK(classes.size() >= view_.classes().size());
   if (classes.size() > view_.classes().size()) reshape(classes.size(), view_.replicas().size());
-  held_by_class_.resize(classes.size());
   for (size_t i = 0; i < classes.size(); ++i) {
     ty_class& entry = view_.edit_class(i);
     entry.size = sizeof(ty_class);

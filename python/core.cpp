@@ -12,6 +12,7 @@
 
 #include "base/interrupt.h"
 #include "recording.h"
+#include "sandbox/wasmtime.h"
 
 namespace tokenyard {
 namespace {
@@ -138,6 +139,9 @@ void define(nb::module_& core) {
       .def("flags", &Command::flags)
       .def("run", run_command, nb::arg("flags"), nb::arg("keep_requests"),
            nb::arg("on_main_thread"));
+  core.def("add_package_folder", [](const nb::bytes& folder) {
+    wasmtime::add_package_folder({folder.c_str(), folder.size()});
+  });
   core.def("commands", [] {
     std::vector<Command> commands = all_commands();
     std::erase_if(commands, [](const Command& command) { return command.serves; });

@@ -33,8 +33,8 @@ OVERLOADS = {
     "simulate": [
         ("policy: None = None", "tokenyard.Simulation"),  # First, so that **keywords choose it.
         ('policy: Literal["all"]', "tokenyard.Comparison"),
-        ("policy: str", "tokenyard.Simulation"),
-        ("policy: Iterable[str]", "tokenyard.Comparison"),
+        ("policy: Path", "tokenyard.Simulation"),
+        ("policy: Iterable[Path]", "tokenyard.Comparison"),
     ]
 }
 

@@ -6,6 +6,7 @@ Each function mirrors a command, and takes its flags as keywords:
     print(plan.best.gpus, plan.best.requests.ttft_ms.max())
 """
 
+import importlib.util
 import os
 
 from tokenyard import _core
@@ -20,7 +21,7 @@ from tokenyard._accuracy import (
     Validation,
 )
 from tokenyard._columns import Requests, RunColumns
-from tokenyard._commands import calibrate, catalog, export, inspect, plan, simulate, validate
+from tokenyard._commands import build_policy, calibrate, catalog, check_policy, export, new_policy, inspect, plan, simulate, validate
 from tokenyard._errors import Error, InfeasibleError
 from tokenyard._exporting import Export, Message, TrainingLayer
 from tokenyard._inspection import (
@@ -41,6 +42,7 @@ from tokenyard._planning import (
     PoolComparison,
     Sustained,
 )
+from tokenyard._policies import PolicyCheck, PolicyFile, Scenario
 from tokenyard._records import Result
 from tokenyard._simulation import (
     ClassMetrics,
@@ -77,6 +79,8 @@ __all__ = [
     "Message",
     "Metrics",
     "Plan",
+    "PolicyCheck",
+    "PolicyFile",
     "PolicyRun",
     "Pool",
     "PoolComparison",
@@ -85,6 +89,7 @@ __all__ = [
     "Requests",
     "Result",
     "RunColumns",
+    "Scenario",
     "Score",
     "Simulation",
     "Sustained",
@@ -93,17 +98,24 @@ __all__ = [
     "Validation",
     "Weight",
     "__version__",
+    "build_policy",
     "calibrate",
     "catalog",
+    "check_policy",
     "export",
     "get_include",
     "inspect",
+    "new_policy",
     "plan",
     "simulate",
     "validate",
 ]
 
 __version__: str = _core.version
+
+# Its library is loaded only when a policy needs it, and its Python is never imported.
+if (_wasmtime := importlib.util.find_spec("wasmtime")) and _wasmtime.origin:
+    _core.add_package_folder(os.fsencode(os.path.dirname(os.path.dirname(_wasmtime.origin))))
 
 # Tracebacks and pickles name the classes here, so that they may move between the private modules.
 for _name in __all__:

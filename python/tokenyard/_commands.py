@@ -1,11 +1,14 @@
 """One function for each command. The build writes their stubs: see tools/write_stubs.py."""
 
+import os
+
 from tokenyard._accuracy import Calibration, Validation
 from tokenyard._columns import Requests
 from tokenyard._exporting import Export
 from tokenyard._inspection import Catalog, GraphInspection, Inspection
 from tokenyard._mirror import Call, mirror
 from tokenyard._planning import BestCandidate, Plan
+from tokenyard._policies import PolicyCheck, PolicyFile
 from tokenyard._records import load
 from tokenyard._simulation import Comparison, PolicyRun, Simulation
 
@@ -31,7 +34,7 @@ def simulate(call: Call, *, keep_requests: bool = True) -> Simulation | Comparis
     reply = call.run(bool(keep_requests))
     runs = reply.json.get("policies", [reply.json])
     requests = [Requests._from_core(each) for each in reply.requests or [{}] * len(runs)]
-    if len(runs) == 1 and isinstance(call.given.get("policy"), str | None):
+    if len(runs) == 1 and isinstance(call.given.get("policy"), str | os.PathLike | None):
         return reply.to(Simulation, requests=requests[0])
     pairs = zip(runs, requests, strict=True)
     policies = tuple(load(PolicyRun, run, requests=each) for run, each in pairs)
@@ -61,6 +64,27 @@ def validate(call: Call) -> Validation:
 def calibrate(call: Call) -> Calibration:
     """Fits a profile to your own runs, and reports the error before and after."""
     return call.run().to(Calibration)
+
+
+@mirror("policy", action="new")
+def new_policy(call: Call) -> PolicyFile:
+    """Writes a C file to start a policy from, as `tokenyard policy new` does."""
+    return call.run().to(PolicyFile)
+
+
+@mirror("policy", action="build")
+def build_policy(call: Call) -> PolicyFile:
+    """Compiles a policy to WebAssembly, as `tokenyard policy build` does."""
+    return call.run().to(PolicyFile)
+
+
+@mirror("policy", action="check")
+def check_policy(call: Call) -> PolicyCheck:
+    """Vets a policy on synthetic fleets, as `tokenyard policy check` does.
+
+    Raises Error with the first fault that it finds.
+    """
+    return call.run().to(PolicyCheck)
 
 
 @mirror("list")

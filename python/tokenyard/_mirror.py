@@ -52,8 +52,11 @@ class Call:
         return Reply(answer, output["text"], notes, output["requests"])
 
 
-def mirror(name: str) -> Callable[[Callable[..., T]], Callable[..., T]]:
-    """Replaces a function's first parameter, a Call, by the flags of the command `name`."""
+def mirror(name: str, action: str = "") -> Callable[[Callable[..., T]], Callable[..., T]]:
+    """Replaces a function's first parameter, a Call, by the flags of the command `name`.
+
+    `action` goes before the positional value, for a command that has several.
+    """
     command = COMMANDS[name]
 
     def decorate(function: Callable[..., T]) -> Callable[..., T]:
@@ -71,6 +74,9 @@ def mirror(name: str) -> Callable[[Callable[..., T]], Callable[..., T]]:
                 raise TypeError(f"{function.__name__}() got multiple values for {positional!r}")
             if values:
                 given[positional] = values[0]
+            if action:
+                value = given.get(positional)
+                given[positional] = [action] if value is None else [action, value]
             options = {each.name: given.pop(each.name) for each in own if each.name in given}
             return function(Call(command, keywords, given), **options)
 

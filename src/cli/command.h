@@ -51,6 +51,7 @@ Command validate_command();
 Command calibrate_command();
 Command inspect_command();
 Command export_command();
+Command policy_command();
 Command list_command();
 
 }  // namespace tokenyard

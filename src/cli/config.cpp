@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "base/text.h"
 #include "io/toml.h"
+#include "policy/policy.h"
 
 namespace tokenyard {
 namespace {
@@ -14,10 +16,17 @@ namespace fs = std::filesystem;
 constexpr int kFileVersion = 1;
 
 // A name such as "h100" stays as it is, unless a file of that name lies beside the configuration.
-void resolve_paths(const fs::path& folder, std::vector<std::string>& values) {
-  for (std::string& value : values) {
-    std::error_code ignored;
-    if (!value.empty() && fs::exists(folder / value, ignored)) value = folder / value;
+// A policy's file may have constants after it, and others beside it in a list.
+void resolve_paths(const fs::path& folder, const Flag& flag, std::vector<std::string>& values) {
+  for (const std::string& value : std::exchange(values, {})) {
+    const bool lists_policies = flag.placeholder == "POLICY" && flag.kind == Flag::Kind::kList;
+    for (const std::string& item :
+         lists_policies ? split_policies(value, folder) : std::vector{value}) {
+      std::error_code ignored;
+      const bool is_path = !policy_path(item).empty() ||
+                           (!item.empty() && fs::exists(folder / item, ignored) && !lists_policies);
+      values.push_back(is_path ? (folder / item).string() : item);
+    }
   }
 }
 
@@ -56,7 +65,7 @@ void apply_config(const Command& command, Settings& settings, Console& console) 
       } else if (flag->name == "config") {
         throw Error(entry.origin + " names another file", "a --config file cannot include others");
       } else if (!settings.has(flag->name)) {
-        if (flag->may_be_path) resolve_paths(fs::path(*path).parent_path(), entry.values);
+        if (flag->may_be_path) resolve_paths(fs::path(*path).parent_path(), *flag, entry.values);
         settings.set(flag->name, entry);
       }
     }

@@ -129,11 +129,17 @@ std::vector<FlagGroup> fleet_flags() {
 FlagGroup routing_flags() {
   return {"Routing",
           {{"replicas", "N", "Copies of the deployment [1; plan searches]"},
-           {"policy", "NAME",
-            "See `tokenyard list`; simulate compares several, or all [least-loaded]", kList},
+           {"policy",
+            "POLICY",
+            "A name from `tokenyard list`, or a .c or .wasm file; simulate compares several, or "
+            "all [least-loaded]",
+            kList,
+            {},
+            true},
            {"routers", "N", "Routers that each see a share of the traffic [1]"},
            {"scrape-interval", "SECONDS", "Between a router's readings of engine metrics [1]"},
-           {"max-held", "N", "Requests that a router holds before it refuses more [100000]"},
+           {"max-held", "N",
+            "Held requests, as urgent or more, at which a router refuses one [100000]"},
            {"max-hold", "SECONDS", "How long a router holds a request before it fails [3600]"}}};
 }
 

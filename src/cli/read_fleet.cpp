@@ -145,7 +145,11 @@ std::vector<Gpu> read_gpus(const Settings& settings) {
 
 std::vector<Policy> read_policies(const Settings& settings) {
   std::vector<Policy> policies;
-  for (const std::string& item : split_list(settings, "policy")) {
+  std::vector<std::string> items;
+  for (const std::string& value : settings.list("policy")) {
+    std::ranges::move(split_policies(value), std::back_inserter(items));
+  }
+  for (const std::string& item : items) {
     for (const Policy& policy :
          item == "all" ? built_in_policies() : std::vector{parse_policy(item)}) {
       if (std::ranges::count(policies, policy.describe(), &Policy::describe) == 0)

@@ -41,21 +41,35 @@ Fleet read_one_fleet(const Settings& settings, Console& console) {
   return fleet;
 }
 
-// With several policies, out.csv becomes out.round-robin.csv and so on.
-std::string path_for(const std::filesystem::path& path, const Run& run, bool several) {
-  if (!several) return path;
-  return std::filesystem::path(path).replace_extension("." + run.fleet.router.policy.describe() +
-                                                       path.extension().string());
+// What tells the files of several runs apart: each policy without its folder, and numbered if
+// another has the same name.
+std::vector<std::string> file_labels(std::span<const Run> runs) {
+  if (runs.size() == 1) return {""};
+  std::vector<std::string> labels;
+  for (const Run& run : runs) {
+    const std::string name = std::filesystem::path(run.fleet.router.policy.describe()).filename();
+    std::string label = name;
+    for (int n = 2; std::ranges::count(labels, label) > 0; ++n)
+      label = fmt::format("{}.{}", name, n);
+    labels.push_back(label);
+  }
+  return labels;
 }
 
-void execute(Run& run, const Settings& settings, bool several, Recorder* recorder,
+// With several policies, out.csv becomes out.round-robin.csv and so on.
+std::string path_for(const std::filesystem::path& path, const std::string& label) {
+  if (label.empty()) return path;
+  return std::filesystem::path(path).replace_extension("." + label + path.extension().string());
+}
+
+void execute(Run& run, const Settings& settings, const std::string& label, Recorder* recorder,
              RequestColumns* requests, Console& console) {
   std::optional<RequestCsv> csv;
   std::optional<Timeline> timeline;
   if (const auto path = settings.text("csv"))
-    csv.emplace(path_for(*path, run, several), run.workload.classes);
+    csv.emplace(path_for(*path, label), run.workload.classes);
   if (const auto path = settings.text("timeline")) {
-    timeline.emplace(path_for(*path, run, several), run.fleet, run.workload.classes);
+    timeline.emplace(path_for(*path, label), run.fleet, run.workload.classes);
   }
   int64_t ended = 0;
   Hooks hooks;
@@ -104,8 +118,9 @@ void run_simulate(const Settings& settings, Console& console) {
       page.emplace(*path);
       recorders.assign(runs.size(), Recorder(fleet, workload.classes));
     }
+    const std::vector<std::string> labels = file_labels(runs);
     parallel_for(runs.size(), available_cores(), [&](size_t i) {
-      execute(runs[i], settings, runs.size() > 1, page ? &recorders[i] : nullptr,
+      execute(runs[i], settings, labels[i], page ? &recorders[i] : nullptr,
               requests.empty() ? nullptr : &requests[i], console);
     });
     if (page) {

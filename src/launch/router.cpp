@@ -23,6 +23,7 @@ constexpr Equivalent kEquivalents[] = {
     {"prefix-aware", "cache_aware", "load_balancing", "leastconn"}};
 
 const Equivalent& equivalent_of(const Policy& policy) {
+  if (policy.sandboxed()) return kEquivalents[0];  // Its name may be a built-in's.
   const auto* found =
       std::ranges::find(kEquivalents, std::string_view(policy.info->name), &Equivalent::ours);
   return found == std::end(kEquivalents) ? kEquivalents[0] : *found;
@@ -130,7 +131,7 @@ LaunchFile router_file(const Fleet& fleet, const Site& site) {
   script.note(
       fmt::format("The plan's policy is {}. Here {} stands in for it, with the router's own "
                   "constants and limits on waiting.",
-                  planned.describe(), policy));
+                  printable(planned.describe()), policy));
   if (fleet.routers > 1) {
     script.note(
         fmt::format("The plan has {} routers, which share the clients at random.", fleet.routers));

@@ -2,6 +2,7 @@ tokenyard_library(policy PUBLIC tokenyard_metrics tokenyard_sandbox)
 target_include_directories(tokenyard_policy PUBLIC ${PROJECT_SOURCE_DIR}/include)
 tokenyard_embed(tokenyard_policy interface_headers ${PROJECT_SOURCE_DIR}/include/tokenyard/policy.h)
 tokenyard_embed(tokenyard_policy policy_sources ${PROJECT_SOURCE_DIR}/policies/*.[ch])
+tokenyard_embed(tokenyard_policy starter_sources ${CMAKE_CURRENT_SOURCE_DIR}/starter.c)
 
 # Every policy defines the same names, so each gets its file's name in front of them.
 file(GLOB policies CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/policies/*.c)

@@ -25,7 +25,7 @@ PolicyInstance::PolicyInstance(Policy policy)
       state_(policy_.module ? 0 : ceil_div(policy_.info->state_bytes, sizeof(uint64_t))) {}
 
 template <typename Call>
-void PolicyInstance::ask_guest(Call call) {
+void PolicyInstance::ask_guest(const View& view, Call call) {
   using enum PolicyFault::Kind;
   try {
     if (!guest_) guest_ = std::make_unique<Guest>(*policy_.module);
@@ -37,6 +37,16 @@ void PolicyInstance::ask_guest(Call call) {
     guest_.reset();
     throw PolicyFault(kTrap, policy_, fmt::format("could not run: {}", error.what()), error.hint());
   }
+  if (policy_.audit) audit(view);
+}
+
+void PolicyInstance::audit(const View& view) const {
+  const Audit call{guest_->fuel_used(view), fuel_budget(view.header())};
+  Audit& worst = *policy_.audit;
+  if (call.fuel_used * worst.fuel_budget >= worst.fuel_used * call.fuel_budget) worst = call;
+  if (guest_->mirror_matches(view)) return;
+  throw PolicyFault(PolicyFault::Kind::kBadAnswer, policy_, "wrote to its view",
+                    "the view is read-only: keep within the state_bytes that it declares");
 }
 
 ty_route_decision PolicyInstance::route(View& view) {
@@ -44,7 +54,7 @@ ty_route_decision PolicyInstance::route(View& view) {
   if (route_) {
     route_(&view.header(), state_.data(), &decision);
   } else {
-    ask_guest([&](Guest& guest) { guest.route(view, decision); });
+    ask_guest(view, [&](Guest& guest) { guest.route(view, decision); });
   }
   if (decision.action != TY_HOLD) check(view.header(), decision);
   return decision;
@@ -53,7 +63,7 @@ ty_route_decision PolicyInstance::route(View& view) {
 void PolicyInstance::scale(View& view, ty_scale_decision& decision) {
   if (policy_.scale) policy_.scale(&view.header(), state_.data(), &decision);
   if (policy_.module && policy_.module->scales) {
-    ask_guest([&](Guest& guest) { guest.scale(view, decision); });
+    ask_guest(view, [&](Guest& guest) { guest.scale(view, decision); });
   }
 }
 

@@ -22,11 +22,10 @@ class PolicyInstance {
   ty_route_decision route(View& view);
   void scale(View& view, ty_scale_decision& decision);
 
-  const Guest* guest() const { return guest_.get(); }  // Null unless a module has run.
-
  private:
   template <typename Call>
-  void ask_guest(Call call);
+  void ask_guest(const View& view, Call call);
+  void audit(const View& view) const;
   void check(const ty_view& view, const ty_route_decision& decision) const;
 
   Policy policy_;

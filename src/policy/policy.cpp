@@ -128,6 +128,18 @@ std::string_view policy_path(std::string_view text) {
   return text;
 }
 
+std::vector<std::string> split_policies(std::string_view text,
+                                        const std::filesystem::path& folder) {
+  std::error_code ignored;
+  const std::string_view path = policy_path(text);
+  if (!path.empty() && text.find(',', path.size()) == std::string_view::npos &&
+      exists(folder / path, ignored)) {
+    return {std::string(text)};
+  }
+  const std::vector<std::string_view> items = split(text, ',');
+  return {items.begin(), items.end()};
+}
+
 Policy parse_policy(std::string_view text) {
   const std::string path(policy_path(text));
   const std::vector<std::string_view> parts = split(text.substr(path.size()), ':');

@@ -2,6 +2,7 @@
 
 #include <tokenyard/policy.h>
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,6 +13,12 @@
 namespace tokenyard {
 
 struct PolicyModule;
+
+// The call of a module that came nearest to its budget.
+struct Audit {
+  uint64_t fuel_used = 0;
+  uint64_t fuel_budget = 0;
+};
 
 // A policy's code, with values for its constants. It has no state: each router keeps its own.
 struct Policy {
@@ -27,6 +34,10 @@ struct Policy {
   std::vector<double> constants;
   std::shared_ptr<const PolicyModule> module;  // Null for a built-in.
   std::string path;                            // Of its file, as given; empty if it had none.
+
+  // If set, each call of the module is measured, and may not write to the view. That is slow, and
+  // for one thread.
+  std::shared_ptr<Audit> audit;
 
   // What parse_policy() takes to get this policy again. One from load_policy() gives its own name.
   std::string describe() const;
@@ -60,6 +71,10 @@ Policy parse_policy(std::string_view text);
 
 // The PATH in such a text; empty if it names no file.
 std::string_view policy_path(std::string_view text);
+
+// The policies of a list with commas. The path of a file in `folder` is never split.
+std::vector<std::string> split_policies(std::string_view text,
+                                        const std::filesystem::path& folder = {});
 
 // `constants` are "a=1:b=2", or empty. Thread-safe. Throws Error.
 Policy load_policy(std::string_view wasm_bytes, std::string_view constants);

@@ -13,7 +13,7 @@ namespace tokenyard {
 // A policy's WebAssembly, compiled and found to keep to policy.h. Thread-safe.
 struct PolicyModule {
   static constexpr uint32_t kMaxStateBytes = 16 << 20;
-  static constexpr uint64_t kBaseFuel = 2'000'000;
+  static constexpr uint64_t kBaseFuel = 1'000'000;
 
   // Equal bytes give one object for as long as it is in use. Throws Error.
   static std::shared_ptr<const PolicyModule> load(std::string_view bytes);

@@ -9,6 +9,7 @@ namespace tokenyard {
 
 std::span<const EmbeddedFile> interface_headers();
 std::span<const EmbeddedFile> policy_sources();
+std::span<const EmbeddedFile> starter_sources();
 
 namespace {
 
@@ -32,6 +33,30 @@ CSource as_policy(std::filesystem::path path, std::string text) {
 
 CSource policy_source(const std::filesystem::path& path) {
   return as_policy(path, read_c_file(path));
+}
+
+std::string starter_name(const std::filesystem::path& path) {
+  std::string name;
+  for (const char c : lower(path.stem().string())) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+    if (plain || (!name.empty() && !name.ends_with('-'))) name += plain ? c : '-';
+  }
+  name.resize(std::min(name.size(), sizeof(ty_policy_info::name) - 1));
+  if (name.ends_with('-')) name.pop_back();
+  return name.empty() ? "my-policy" : name;
+}
+
+std::string starter_policy(const std::filesystem::path& path) {
+  std::string text(starter_sources().front().text);
+  const auto fill = [&](std::string_view blank, const std::string& value) {
+    for (size_t at = 0; (at = text.find(blank, at)) != std::string::npos; at += value.size()) {
+      text.replace(at, blank.size(), value);
+    }
+  };
+  fill("@NAME@", starter_name(path));
+  // Without its folder it has no slash, and so cannot end the comment that it is in.
+  fill("@FILE@", printable(shell_word(path.filename().string())));
+  return text;
 }
 
 Policy sandboxed_twin(const Policy& built_in) {

@@ -22,7 +22,7 @@ std::string heading(const Run& run, bool with_policy) {
       fmt::format("Simulated {} on {} × {}: {}, {}", printable(deployment.model->name),
                   with_commas(fleet.gpus()), printable(deployment.gpu.name), describe_pools(fleet),
                   deployment.engine.name());
-  if (with_policy) text += ", " + fleet.router.policy.describe();
+  if (with_policy) text += ", " + printable(fleet.router.policy.describe());
   if (fleet.routers > 1) text += ", " + count_of(fleet.routers, "router");
   return text + "\n\n";
 }
@@ -176,7 +176,7 @@ std::string several_runs(std::span<const Run> runs) {
   }
   return fmt::format("{}On {}, {} has the {}.\n\n{}", heading(best, false),
                      count_of(best.result.summary.totals.requests(), "request"),
-                     best.fleet.router.policy.describe(),
+                     printable(best.fleet.router.policy.describe()),
                      objectives ? "most within their objectives" : "lowest mean latency",
                      policies.render());
 }

@@ -28,6 +28,10 @@ if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
 
+if(NOT SKBUILD)
+  add_subdirectory(bench)
+endif()
+
 if(TOKENYARD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,3 @@
+# Built only by name, for ./dev bench.
+add_executable(decision_bench EXCLUDE_FROM_ALL decision.cpp)
+target_link_libraries(decision_bench PRIVATE tokenyard_policy)

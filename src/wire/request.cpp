@@ -16,7 +16,6 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 using ondemand::json_type;
 
-constexpr size_t kBlockBytes = size_t{kBlockTokens} * kBytesPerToken;
 constexpr size_t kMediaBytes = size_t{1024} * kBytesPerToken;  // An image costs about so much.
 constexpr size_t kLongestName = 1024;
 constexpr size_t kKeptScratchBytes = 1 << 20;
@@ -111,14 +110,14 @@ void with_member(ondemand::value value, std::string_view name, Use use) {
   }
 }
 
-void measure(std::string_view text, RequestFacts& facts) {
+void measure(std::string_view text, size_t block_bytes, RequestFacts& facts) {
   text = text.substr(0, kMaxPromptBytes);
   facts.prompt_tokens = static_cast<int32_t>(ceil_div(std::ssize(text), kBytesPerToken));
-  facts.prefix.reserve(ceil_div(std::ssize(text), kBlockBytes));
+  facts.prefix.reserve(ceil_div(std::ssize(text), block_bytes));
   uint64_t key = hash_bytes(facts.model);  // An adapter has a cache of its own.
-  for (size_t start = 0; start < text.size(); start += kBlockBytes) {
-    key = mix(key, hash_bytes(text.substr(start, kBlockBytes)));
-    const auto end = static_cast<int32_t>((start + kBlockBytes) / kBytesPerToken);
+  for (size_t start = 0; start < text.size(); start += block_bytes) {
+    key = mix(key, hash_bytes(text.substr(start, block_bytes)));
+    const auto end = static_cast<int32_t>((start + block_bytes) / kBytesPerToken);
     facts.prefix.push_back({key, std::min(end, facts.prompt_tokens)});
   }
 }
@@ -169,7 +168,9 @@ void RequestReader::State::read_field(ondemand::field& field, const char* body,
   }
 }
 
-RequestReader::RequestReader() : state_(std::make_unique<State>()) {}
+RequestReader::RequestReader(int block_tokens)
+    : block_bytes_(static_cast<size_t>(block_tokens) * kBytesPerToken),
+      state_(std::make_unique<State>()) {}
 RequestReader::~RequestReader() = default;
 
 std::optional<RequestFacts> RequestReader::read(std::string& body) {
@@ -184,7 +185,7 @@ std::optional<RequestFacts> RequestReader::read(std::string& body) {
     for (ondemand::field field : document.get_object())
       state.read_field(field, body.data(), *facts);
     state.turns.insert(0, state.tools.append(state.system));
-    measure(state.turns, *facts);
+    measure(state.turns, block_bytes_, *facts);
   } catch (const simdjson::simdjson_error&) {
     facts.reset();
   }

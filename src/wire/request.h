@@ -38,7 +38,7 @@ struct RequestFacts {
 // Reads the requests of every Api. It keeps buffers between calls, and is not thread-safe.
 class RequestReader {
  public:
-  RequestReader();
+  explicit RequestReader(int block_tokens = kBlockTokens);
   ~RequestReader();
 
   // Nothing, unless `body` is a JSON object. Values that routing does not need are not checked,
@@ -48,6 +48,7 @@ class RequestReader {
 
  private:
   struct State;
+  size_t block_bytes_;
   std::unique_ptr<State> state_;
 };
 

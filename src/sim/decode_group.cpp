@@ -83,6 +83,10 @@ Sequence* DecodeGroup::last_in_line() const {
   return std::ranges::max_element(members_, ahead)->sequence;
 }
 
+bool DecodeGroup::contains(const Sequence& sequence) const {
+  return std::ranges::count(members_, &sequence, &Member::sequence) > 0;
+}
+
 void DecodeGroup::advance(std::span<const Nanos> ends_ns, Collector& collector) {
   const int classes = static_cast<int>(regulars_.size());
   for (int c = 0; c < classes; ++c) {

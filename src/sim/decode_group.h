@@ -30,6 +30,16 @@ class DecodeGroup {
   void add(Sequence& sequence);
   void remove(Sequence& sequence);
   Sequence* last_in_line() const;
+  bool contains(const Sequence& sequence) const;
+
+  // Calls `use` with each member, and the tokens that it has generated.
+  template <typename Use>
+  void for_each(Use use) const {
+    for (const Member& member : members_) {
+      const Sequence& sequence = *member.sequence;
+      use(sequence, sequence.generated + static_cast<int32_t>(tokens_ - sequence.counted_tokens));
+    }
+  }
 
   // Completes steps that ended at these times, and records the gaps between tokens.
   void advance(std::span<const Nanos> ends_ns, Collector& collector);

@@ -41,6 +41,13 @@ void Inbox::push(Sequence& sequence, Nanos ready_ns, Nanos step_ns) {
 
 Sequence& Inbox::pop() { return *std::exchange(first_, first_->next); }
 
+void Inbox::remove(const Sequence& sequence) {
+  Sequence* before = nullptr;
+  for (Sequence* other = first_; other != &sequence; other = other->next) before = other;
+  (before ? before->next : first_) = sequence.next;
+  if (last_ == &sequence) last_ = before;
+}
+
 void Inbox::defer_late(Nanos now) {
   for (Sequence* sequence = first_; sequence && sequence->ready_ns <= now;
        sequence = sequence->next) {

@@ -31,6 +31,7 @@ class Inbox {
   // `step_ns` is the engine's decoding step, or 0 if it is idle and so looks at once.
   void push(Sequence& sequence, Nanos ready_ns, Nanos step_ns);
   Sequence& pop();
+  void remove(const Sequence& sequence);
 
   // For a busy engine: makes those miss the step at `now` for which it was chosen too early.
   void defer_late(Nanos now);

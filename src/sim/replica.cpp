@@ -13,13 +13,14 @@ constexpr int64_t kLongestRun = 512;
 
 }  // namespace
 
-Replica::Replica(Context& context, int index)
+Replica::Replica(Context& context, int index, Gait gait)
     : context_(context),
       index_(index),
       batches_(context.layout.dp),
       flights_(context.layout.pp),
       stage_free_ns_(context.layout.pp),
       last_lane_(context.layout.pp - 1),
+      run_limit_(gait == Gait::kRuns ? kShortestRun : 0),
       inbox_(context.habits) {
   ranks_.reserve(context.layout.dp);
   for (int i = 0; i < context.layout.dp; ++i) ranks_.emplace_back(context);
@@ -57,18 +58,27 @@ Nanos Replica::next_wake_ns() const {
   return std::min(wake, inbox_.ready_ns());
 }
 
-void Replica::wake(Nanos now) {
+void Replica::end_steps(Nanos now) {
   woke_ns_ = now;
-  const int lanes = context_.layout.pp;
-  for (int lane = 0; lane < lanes; ++lane) {
+  for (int lane = 0; lane < context_.layout.pp; ++lane) {
     const std::vector<Nanos>& ends = flights_[lane].ends_ns;
     if (!ends.empty() && ends.back() == now) land(lane);
   }
+}
+
+void Replica::start_step(Nanos now) {
   if (stage_free_ns_.front() > now) return;
+  const int lanes = context_.layout.pp;
   for (int i = 0, lane = last_lane_; i < lanes; ++i) {
     lane = lane + 1 == lanes ? 0 : lane + 1;
     if (flights_[lane].ends_ns.empty() && launch(lane, now)) return;
   }
+}
+
+bool Replica::abort(Sequence& sequence) {
+  if (sequence.rank >= 0) return ranks_[sequence.rank].abort(sequence);
+  inbox_.remove(sequence);
+  return true;
 }
 
 // Ranks are chosen as vLLM's own balancer does.
@@ -76,8 +86,11 @@ void Replica::accept_arrivals(Nanos now) {
   const auto load = [](const Scheduler& rank) { return 4 * rank.waiting() + rank.running(); };
   const bool busy = std::ranges::any_of(ranks_, &Scheduler::running);
   if (busy) inbox_.defer_late(now);
-  while (inbox_.ready_ns() <= now)
-    std::ranges::min_element(ranks_, {}, load)->enqueue(inbox_.pop());
+  while (inbox_.ready_ns() <= now) {
+    Sequence& sequence = inbox_.pop();
+    sequence.rank = std::ranges::min_element(ranks_, {}, load) - ranks_.begin();
+    ranks_[sequence.rank].enqueue(sequence);
+  }
 }
 
 bool Replica::launch(int lane, Nanos now) {

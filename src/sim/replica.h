@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "policy/router.h"
@@ -14,15 +15,32 @@ namespace tokenyard {
 // prices them in one go and sleeps through them, and an arriving request cuts that run short.
 class Replica {
  public:
-  Replica(Context& context, int index);
+  // With kStepwise it wakes after every step, for a caller that streams tokens or aborts requests.
+  // The results are the same.
+  enum class Gait { kRuns, kStepwise };
+
+  Replica(Context& context, int index, Gait gait = Gait::kRuns);
 
   // The request reaches the engine at `ready_ns`, which is later than `now`.
   void submit(Sequence& sequence, Nanos now, Nanos ready_ns);
   Context& context() const { return context_; }
 
   // Reports first tokens and finished sequences in Shared.
-  void wake(Nanos now);
+  void wake(Nanos now) {
+    end_steps(now);
+    start_step(now);
+  }
   Nanos next_wake_ns() const;
+
+  // The halves of wake(), for a caller that acts between two steps.
+  void end_steps(Nanos now);
+  void start_step(Nanos now);
+
+  // Drops a sequence and frees its pages. If it returns false, a step is making a token for it:
+  // try again after end_steps().
+  bool abort(Sequence& sequence);
+
+  std::span<const Scheduler> ranks() const { return ranks_; }
 
   // What a scrape at `now` reads, which must be before the next wake.
   EngineMetrics metrics(Nanos now) const;
@@ -52,7 +70,7 @@ class Replica {
   Nanos woke_ns_ = 0;
   int last_lane_;                  // Launched last; only its flight can be a run.
   Nanos first_step_clear_ns_ = 0;  // When the run's first step leaves the first stage.
-  int64_t run_limit_ = 16;
+  int64_t run_limit_;
 
   Nanos decode_step_ns_ = 0;  // The steady part of the last step that only decoded.
   Inbox inbox_;

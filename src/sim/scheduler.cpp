@@ -127,7 +127,27 @@ void Scheduler::preempt(Lane& lane) {
     release(*victim, victim->context() - 1);
   }
   ++victim->record.preemptions;
+  ++preemptions_;
   enqueue(*victim);
+}
+
+bool Scheduler::abort(Sequence& sequence) {
+  if (std::erase(waiting_, &sequence) > 0) {
+    std::make_heap(waiting_.begin(), waiting_.end(), kBehind);
+    return true;
+  }
+  if (prefilling_ == &sequence) {
+    prefilling_ = nullptr;
+    release(sequence, sequence.context());
+    return true;
+  }
+  for (Lane& lane : lanes_) {
+    if (lane.decoding || !lane.group.contains(sequence)) continue;
+    lane.group.remove(sequence);
+    release(sequence, sequence.context() - 1);
+    return true;
+  }
+  return false;
 }
 
 int64_t Scheduler::steady_steps(int lane) const {
@@ -140,7 +160,7 @@ int64_t Scheduler::steady_steps(int lane) const {
 void Scheduler::finish_steps(int lane_index, Nanos start_ns, std::span<const Nanos> ends_ns) {
   Lane& lane = lanes_[lane_index];
   const Nanos now = ends_ns.back();
-  if (lane.decoding) {
+  if (std::exchange(lane.decoding, false)) {
     if (ends_ns.size() > 1) cache_.take(lane.group.later_pages_needed(std::ssize(ends_ns) - 1));
     lane.group.advance(ends_ns, context_.shared.collector);
     while (lane.group.has_change()) {

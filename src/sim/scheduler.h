@@ -28,6 +28,11 @@ class Scheduler {
   // Completes the lane's step, and the steady ones after it.
   void finish_steps(int lane, Nanos start_ns, std::span<const Nanos> ends_ns);
 
+  // Drops a sequence and frees its pages, unless a step under way is making a token for it.
+  bool abort(Sequence& sequence);
+
+  const DecodeGroup& group(int lane) const { return lanes_[lane].group; }
+  int64_t preemptions() const { return preemptions_; }
   int waiting() const { return static_cast<int>(waiting_.size()); }
   int running() const { return running_; }
 
@@ -37,7 +42,7 @@ class Scheduler {
  private:
   struct Lane {
     DecodeGroup group;
-    bool decoding = false;
+    bool decoding = false;  // In a step that is under way.
     std::vector<Sequence*> last_chunks;
   };
 
@@ -59,6 +64,7 @@ class Scheduler {
   std::vector<Sequence*> waiting_;  // A heap, the first in line on top.
   Sequence* prefilling_ = nullptr;  // A prompt with chunks to go; there is at most one.
   int running_ = 0;
+  int64_t preemptions_ = 0;
   bool steady_ = false;  // The last step started neither prefilled nor preempted.
 };
 

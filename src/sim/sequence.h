@@ -17,6 +17,7 @@ struct Sequence {
   int32_t expected_prefill = 0;           // By its router.
 
   // Its place in the engine's queue. The earliest is admitted first and preempted last.
+  int32_t rank = -1;  // None while it is in the inbox.
   int32_t priority = 0;
   int64_t serial = 0;
 

@@ -17,6 +17,13 @@ enum class Outcome : uint8_t {
   kExceedsKvCache,
   kRouterQueueFull,
   kHeldTooLong,
+
+  // What a client of a real endpoint sees.
+  kUnreachable,
+  kErrorStatus,
+  kErrorEvent,
+  kBrokenStream,
+  kTimedOut,
 };
 
 struct OutcomeText {
@@ -25,7 +32,7 @@ struct OutcomeText {
 };
 
 // In the order of Outcome.
-inline constexpr std::array<OutcomeText, 7> kOutcomes = {{
+inline constexpr std::array<OutcomeText, 12> kOutcomes = {{
     {"completed", "completed"},
     {"empty_prompt", "the prompt has no tokens"},
     {"prompt_too_long", "the prompt is longer than --max-model-len"},
@@ -33,6 +40,11 @@ inline constexpr std::array<OutcomeText, 7> kOutcomes = {{
     {"exceeds_kv_cache", "the request alone is larger than the KV cache"},
     {"router_queue_full", "the router already held --max-held requests as urgent or more"},
     {"held_too_long", "the router held it for --max-hold seconds"},
+    {"unreachable", "no connection could be made"},
+    {"error_status", "the answer had an error status"},
+    {"error_event", "the stream carried an error"},
+    {"broken_stream", "the answer ended before it was whole"},
+    {"timeout", "the answer took longer than --timeout"},
 }};
 
 // The life of one request. A failed one has only its arrival and finish times.

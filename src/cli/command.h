@@ -52,6 +52,7 @@ Command calibrate_command();
 Command inspect_command();
 Command export_command();
 Command policy_command();
+Command emulate_command();
 Command list_command();
 
 }  // namespace tokenyard

@@ -44,6 +44,9 @@ bool spread_dense_ranks(Fleet& fleet);
 void note_idle_flags(const Settings& settings, const Deployment& deployment, bool ranks,
                      bool groups, Console& console);
 
+// The one fleet that the flags give, checked, with notes on what was made of them.
+Fleet read_one_fleet(const Settings& settings, Console& console);
+
 // The flags that give `fleet` again, where it differs from `given` only by what a planner varies.
 std::vector<std::string> fleet_arguments(const Fleet& fleet, const Settings& given);
 

@@ -254,4 +254,27 @@ bool spread_dense_ranks(Fleet& fleet) {
   return fleet.engines() > engines;
 }
 
+Fleet read_one_fleet(const Settings& settings, Console& console) {
+  const auto model = read_model(settings, console);
+  const std::vector<Gpu> gpus = read_gpus(settings);
+  if (gpus.size() != 1) {
+    throw Error(fmt::format("a fleet has one GPU type, and {} are given", gpus.size()),
+                gpus.empty() ? "try --gpu h100, or see `tokenyard list`" : "plan compares several");
+  }
+  Fleet fleet = read_fleet(settings, model, gpus.front(), read_profile(settings));
+
+  if (spread_dense_ranks(fleet)) {
+    console.note(fmt::format("the model is dense, so --dp gives independent replicas, {} in all",
+                             fleet.engines()));
+  }
+  const auto any_pool = [&](int Layout::*size) {
+    return std::ranges::any_of(fleet.pools(),
+                               [&](const Pool& pool) { return pool.deployment.layout.*size > 1; });
+  };
+  note_idle_flags(settings, fleet.deployment, any_pool(&Layout::dp), any_pool(&Layout::ep),
+                  console);
+  check_fleet(fleet);
+  return fleet;
+}
+
 }  // namespace tokenyard

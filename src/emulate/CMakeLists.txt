@@ -1,0 +1,3 @@
+find_package(simdjson QUIET)
+tokenyard_library(emulate PUBLIC tokenyard_http tokenyard_sim tokenyard_wire
+  PRIVATE simdjson::simdjson)

@@ -21,7 +21,19 @@ from tokenyard._accuracy import (
     Validation,
 )
 from tokenyard._columns import Requests, RunColumns
-from tokenyard._commands import build_policy, calibrate, catalog, check_policy, export, new_policy, inspect, plan, simulate, validate
+from tokenyard._commands import (
+    build_policy,
+    calibrate,
+    catalog,
+    check_policy,
+    export,
+    inspect,
+    new_policy,
+    plan,
+    replay,
+    simulate,
+    validate,
+)
 from tokenyard._errors import Error, InfeasibleError
 from tokenyard._exporting import Export, Message, TrainingLayer
 from tokenyard._inspection import (
@@ -44,8 +56,10 @@ from tokenyard._planning import (
 )
 from tokenyard._policies import PolicyCheck, PolicyFile, Scenario
 from tokenyard._records import Result
+from tokenyard._replaying import Replay, ReplayedClass
 from tokenyard._simulation import (
     ClassMetrics,
+    ClientMetrics,
     Comparison,
     FleetRun,
     Layout,
@@ -62,6 +76,7 @@ __all__ = [
     "Candidate",
     "Catalog",
     "ClassMetrics",
+    "ClientMetrics",
     "Comparison",
     "CrossValidation",
     "Error",
@@ -86,6 +101,8 @@ __all__ = [
     "PoolComparison",
     "PredictedRun",
     "Predictions",
+    "Replay",
+    "ReplayedClass",
     "Requests",
     "Result",
     "RunColumns",
@@ -107,6 +124,7 @@ __all__ = [
     "inspect",
     "new_policy",
     "plan",
+    "replay",
     "simulate",
     "validate",
 ]

@@ -10,6 +10,7 @@ from tokenyard._mirror import Call, mirror
 from tokenyard._planning import BestCandidate, Plan
 from tokenyard._policies import PolicyCheck, PolicyFile
 from tokenyard._records import load
+from tokenyard._replaying import Replay
 from tokenyard._simulation import Comparison, PolicyRun, Simulation
 
 
@@ -39,6 +40,12 @@ def simulate(call: Call, *, keep_requests: bool = True) -> Simulation | Comparis
     pairs = zip(runs, requests, strict=True)
     policies = tuple(load(PolicyRun, run, requests=each) for run, each in pairs)
     return reply.to(Comparison, policies=policies)
+
+
+@mirror("replay")
+def replay(call: Call) -> Replay:
+    """Sends a trace or generated traffic to an OpenAI endpoint, and measures it."""
+    return call.run().to(Replay)
 
 
 @mirror("inspect")

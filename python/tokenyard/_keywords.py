@@ -18,7 +18,7 @@ TYPES = {
     "USD": "Number | str",
     **dict.fromkeys(("X", "MS", "SECONDS", "PER_SECOND"), "Number"),
     **dict.fromkeys(("FILE", "DIR", "PATH"), "Path"),
-    **dict.fromkeys(("MAP", "MODE", "NAME", "SPEC", "TYPE", "WHEN", "X.Y"), "str"),
+    **dict.fromkeys(("KEY", "MAP", "MODE", "NAME", "SPEC", "TYPE", "URL", "WHEN", "X.Y"), "str"),
 }
 NOT_NUMBERS = ("Path", "str", "Switch")
 # Those whose values are NAME=VALUE, and the type of that value.

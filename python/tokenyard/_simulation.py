@@ -28,7 +28,7 @@ class Pool(Layout):
 
 
 @record
-class Metrics(Record):
+class ClientMetrics(Record):
     """Those of `vllm bench serve`, and a few more. Tokens and times are of completed requests."""
 
     _headline = "completed failed slo_attainment p99_ttft_ms p99_tpot_ms"
@@ -46,9 +46,6 @@ class Metrics(Record):
     total_token_throughput: float
     slo_attainment: float
     """The share of all requests that completed within their objectives."""
-    preemptions: int
-    preempted_requests: int
-    prefix_hit_rate: float
     mean_ttft_ms: float
     median_ttft_ms: float
     p90_ttft_ms: float
@@ -65,6 +62,15 @@ class Metrics(Record):
     median_e2el_ms: float
     p90_e2el_ms: float
     p99_e2el_ms: float
+
+
+@record
+class Metrics(ClientMetrics):
+    """With those that only the engines know."""
+
+    preemptions: int
+    preempted_requests: int
+    prefix_hit_rate: float
     request_time_ms: dict[str, float]
     """The mean latency, split into phases."""
 

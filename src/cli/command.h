@@ -53,6 +53,7 @@ Command inspect_command();
 Command export_command();
 Command policy_command();
 Command emulate_command();
+Command replay_command();
 Command list_command();
 
 }  // namespace tokenyard

@@ -9,8 +9,6 @@
 namespace tokenyard {
 namespace {
 
-Json objective_ms(Nanos ns) { return ns == kNever ? Json() : Json(to_millis(ns)); }
-
 Json layout_json(const Layout& layout) {
   return {{"tp", layout.tp},
           {"pp", layout.pp},
@@ -46,44 +44,10 @@ Json fleet_json(const Fleet& fleet) {
   return json;
 }
 
-Json summary_json(const Summary& summary) {
-  const Totals& totals = summary.totals;
-  Json failures = Json::object();
-  for (size_t i = 1; i < kOutcomes.size(); ++i) {
-    if (totals.outcomes[i] > 0) failures[std::string(kOutcomes[i].name)] = totals.outcomes[i];
-  }
-  Json json = {
-      {"completed", totals.completed()},
-      {"failed", totals.failed()},
-      {"failure_reasons", failures},
-      {"duration", summary.duration_s},
-      {"total_input_tokens", totals.input_tokens},
-      {"total_output_tokens", totals.output_tokens},
-      {"request_throughput", summary.per_second(totals.completed())},
-      {"request_goodput", summary.request_goodput()},
-      {"output_throughput", summary.output_throughput()},
-      {"total_token_throughput", summary.per_second(totals.input_tokens + totals.output_tokens)},
-      {"slo_attainment", summary.slo_attainment()},
-      {"preemptions", totals.preemptions},
-      {"preempted_requests", totals.preempted_requests},
-      {"prefix_hit_rate", summary.prefix_hit_rate()}};
-  for (const auto& [name, latency] : summary.latencies()) {
-    const std::string suffix = "_" + std::string(name) + "_ms";
-    json["mean" + suffix] = latency.mean_ms;
-    json["median" + suffix] = latency.median_ms;
-    json["p90" + suffix] = latency.p90_ms;
-    json["p99" + suffix] = latency.p99_ms;
-  }
-  for (const auto& [name, seconds] : summary.mean_phases()) {
-    json["request_time_ms"][std::string(name)] = 1000 * seconds;
-  }
-  return json;
-}
-
 Json run_json(const Run& run) {
   const SimResult& result = run.result;
   Json json = fleet_json(run.fleet);
-  json.update(summary_json(result.summary));
+  json.update(summary_json(result.summary, Vantage::kEngine));
   json.update({{"gpu_hours", result.gpu_hours},
                {"cost", result.cost},
                {"cost_per_million_output_tokens", result.cost_per_million_output_tokens()},
@@ -100,13 +64,7 @@ Json run_json(const Run& run) {
   for (const auto& [name, share] : result.gpu_time_shares()) {
     json["gpu_time_share"][std::string(name)] = share;
   }
-  for (size_t i = 0; i < result.classes.size(); ++i) {
-    const RequestClass& request_class = run.workload.classes[i];
-    Json entry = {{"ttft_objective_ms", objective_ms(request_class.objectives.ttft_ns)},
-                  {"tpot_objective_ms", objective_ms(request_class.objectives.tpot_ns)}};
-    entry.update(summary_json(result.classes[i]));
-    json["classes"][request_class.name] = entry;
-  }
+  json["classes"] = classes_json(run.workload, result.classes, Vantage::kEngine);
   return json;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "calibrate/uncertainty.h"
+#include "report/vantage.h"
 
 // What the writers of JSON share.
 
@@ -22,6 +23,9 @@ template <typename Value>
 Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
+
+Json summary_json(const Summary& summary, Vantage vantage);
+Json classes_json(const Workload& workload, std::span<const Summary> classes, Vantage vantage);
 
 inline Json uncertainty_json(const Uncertainty& uncertainty, double ttft_ms, double tpot_ms) {
   const auto interval = [&](const Band& band, double mean) {

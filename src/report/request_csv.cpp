@@ -31,9 +31,13 @@ void RequestCsv::write(const RequestRecord& r) {
   const auto millis = [](Nanos ns) {
     return fmt::format("{}.{:06}", ns / kMillisecond, ns % kMillisecond);
   };
-  file_.write(fmt::format("{},{},{},{},{},{},{},{},{},{}\n", r.router, r.replica, r.cached_tokens,
-                          r.preemptions, millis(r.dispatched_ns - r.arrival_ns),
-                          millis(r.scheduled_ns - r.dispatched_ns), millis(r.ttft_ns()),
+  // A client of a real endpoint sees no replica, nor what happened in it.
+  file_.write(r.replica < 0
+                  ? ",,,,,,"
+                  : fmt::format("{},{},{},{},{},{},", r.router, r.replica, r.cached_tokens,
+                                r.preemptions, millis(r.dispatched_ns - r.arrival_ns),
+                                millis(r.scheduled_ns - r.dispatched_ns)));
+  file_.write(fmt::format("{},{},{},{}\n", millis(r.ttft_ns()),
                           r.has_tpot() ? millis(r.tpot_ns()) : "", millis(r.e2el_ns()),
                           r.prefill_replica < 0 ? "" : std::to_string(r.prefill_replica)));
 }

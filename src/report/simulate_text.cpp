@@ -1,19 +1,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.h"
 #include "report/format.h"
+#include "report/summary_text.h"
 #include "report/text.h"
 #include "report/text_table.h"
 
 namespace tokenyard {
 namespace {
-
-bool has_objectives(const Workload& workload) {
-  return std::ranges::any_of(workload.classes, [](auto& c) { return c.objectives.any(); });
-}
 
 std::string heading(const Run& run, bool with_policy) {
   const Fleet& fleet = run.fleet;
@@ -25,40 +21,6 @@ std::string heading(const Run& run, bool with_policy) {
   if (with_policy) text += ", " + printable(fleet.router.policy.describe());
   if (fleet.routers > 1) text += ", " + count_of(fleet.routers, "router");
   return text + "\n\n";
-}
-
-std::string verdict(const Run& run) {
-  const Summary& summary = run.result.summary;
-  const Totals& totals = summary.totals;
-  std::string text =
-      fmt::format("{} of {} completed in {}.", with_commas(totals.completed()),
-                  count_of(totals.requests(), "request"), duration_text(summary.duration_s));
-  if (has_objectives(run.workload) && totals.requests() > 0) {
-    const auto& classes = run.workload.classes;
-    text += fmt::format(" {} met {}.", percent(summary.slo_attainment()),
-                        classes.size() == 1 ? describe(classes[0].objectives) : "their objectives");
-  }
-  if (totals.slow_ttft + totals.slow_tpot > 0) {
-    text += fmt::format("\n  {} missed on TTFT, {} on TPOT", with_commas(totals.slow_ttft),
-                        with_commas(totals.slow_tpot));
-  }
-  for (size_t i = 1; i < kOutcomes.size(); ++i) {
-    if (totals.outcomes[i] == 0) continue;
-    text += fmt::format("\n  {} failed: {}", with_commas(totals.outcomes[i]), kOutcomes[i].reason);
-  }
-  return text + "\n";
-}
-
-std::string latency_table(const Summary& summary) {
-  TextTable table("lrrrr");
-  table.add({"Latency (ms)", "mean", "median", "p90", "p99"});
-  for (const auto& [name, latency] : summary.latencies()) {
-    std::string label(name);
-    std::ranges::transform(label, label.begin(), ::toupper);
-    table.add({label, rounded(latency.mean_ms), rounded(latency.median_ms), rounded(latency.p90_ms),
-               rounded(latency.p99_ms)});
-  }
-  return table.render();
 }
 
 std::string figures(const Run& run) {
@@ -115,50 +77,13 @@ std::string time_table(const SimResult& result) {
   return table.render();
 }
 
-// Rows that set summaries side by side, under a first column of the given title.
-class Comparison {
- public:
-  Comparison(const std::string& title, bool objectives) : objectives_(objectives) {
-    add_row({"", "", "TTFT", "ms", "TPOT", "ms", "E2EL", "ms", "Prefix"}, "");
-    add_row({title, "Failed", "mean", "p99", "mean", "p99", "mean", "p99", "hits", "Preempted"},
-            "Met");
-  }
-
-  void add(const std::string& name, const Summary& s) {
-    add_row({name, with_commas(s.totals.failed()), rounded(s.ttft.mean_ms), rounded(s.ttft.p99_ms),
-             rounded(s.tpot.mean_ms), rounded(s.tpot.p99_ms), rounded(s.e2el.mean_ms),
-             rounded(s.e2el.p99_ms), percent(s.prefix_hit_rate()),
-             with_commas(s.totals.preempted_requests)},
-            percent(s.slo_attainment()));
-  }
-  std::string render() const { return table_.render(); }
-
- private:
-  void add_row(std::vector<std::string> cells, const std::string& attainment) {
-    if (objectives_) cells.insert(cells.begin() + 1, attainment);
-    table_.add(std::move(cells));
-  }
-
-  bool objectives_;
-  TextTable table_{"lrrrrrrrrrr"};
-};
-
-void add_classes(const Run& run, const std::string& indent, Comparison& comparison) {
-  for (size_t i = 0; i < run.result.classes.size(); ++i) {
-    const Summary& summary = run.result.classes[i];
-    comparison.add(fmt::format("{}{} ({})", indent, run.workload.classes[i].name,
-                               with_commas(summary.totals.requests())),
-                   summary);
-  }
-}
-
 std::string one_run(const Run& run) {
-  std::string text = heading(run, true) + verdict(run);
+  std::string text = heading(run, true) + verdict_text(run.workload, run.result.summary);
   if (run.result.summary.totals.completed() == 0) return text;
   text += "\n" + latency_table(run.result.summary) + uncertainty_text(run, "  ");
   if (run.workload.classes.size() > 1) {
-    Comparison classes("Class", has_objectives(run.workload));
-    add_classes(run, "", classes);
+    SummaryRows classes("Class", has_objectives(run.workload));
+    classes.add_classes(run.workload, run.result.classes, "");
     text += "\n" + classes.render();
   }
   return text + "\n" + figures(run) + "\n" + time_table(run.result);
@@ -169,10 +94,11 @@ std::string several_runs(std::span<const Run> runs) {
   const Run& best = *std::ranges::min_element(runs, {}, [](const Run& run) {
     return std::pair(-run.result.summary.totals.good, run.result.summary.e2el.mean_ms);
   });
-  Comparison policies("Policy", objectives);
+  SummaryRows policies("Policy", objectives);
   for (const Run& run : runs) {
     policies.add(run.fleet.router.policy.describe(), run.result.summary);
-    if (run.workload.classes.size() > 1) add_classes(run, "  ", policies);
+    if (run.workload.classes.size() > 1)
+      policies.add_classes(run.workload, run.result.classes, "  ");
   }
   return fmt::format("{}On {}, {} has the {}.\n\n{}", heading(best, false),
                      count_of(best.result.summary.totals.requests(), "request"),

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "emulate/answer.h"
 #include "emulate/engine_metrics.h"
+#include "emulate/words.h"
 #include "wire/prometheus.h"
 
 namespace tokenyard {
@@ -58,6 +59,14 @@ std::string model_list(const EmulatorOptions& options, int max_model_len, int64_
         adapter ? "null" : std::to_string(max_model_len)));
   }
   return fmt::format(R"({{"object":"list","data":[{}]}})", fmt::join(entries, ","));
+}
+
+void keep_keyed_prefix(const http::Head& head, emulate::Engine::Order& order) {
+  if (head.count(emulate::kKeyedTokensHeader) == 0) return;
+  const auto tokens = parse_integer(head.find(emulate::kKeyedTokensHeader));
+  if (!tokens || *tokens < 0)
+    throw emulate::Refusal{400, fmt::format("{} must be a count.", emulate::kKeyedTokensHeader)};
+  std::erase_if(order.prefix, [&](const PrefixSegment& part) { return part.end_token > *tokens; });
 }
 
 }  // namespace
@@ -119,6 +128,7 @@ class Emulator::Endpoint : http::Handler {
     emulate::Question question;
     try {
       question = reader_.read(api, reply.body());
+      keep_keyed_prefix(reply.head(), question.orders.front());
     } catch (const emulate::Refusal& refusal) {
       return refuse(reply, refusal.status, refusal.message);
     }

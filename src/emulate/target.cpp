@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "emulate/words.h"
 #include "wire/api.h"
 
 namespace tokenyard {
@@ -48,6 +49,8 @@ std::string ReplayTarget::header_lines(const Request& request,
   add("content-type", "application/json");
   const std::string& name = classes[request.class_index].name;
   if (classes.size() > 1 || name != kDefaultClassName) add("x-tokenyard-class", name);
+  add(emulate::kKeyedTokensHeader,
+      std::to_string(request.prefix.empty() ? 0 : request.prefix.back().end_token));
   // A workload keeps only the hashes of these names.
   if (request.tenant != 0) add("x-tokenyard-tenant", fmt::format("{:016x}", request.tenant));
   if (request.session != 0) add("x-session-id", fmt::format("{:016x}", request.session));

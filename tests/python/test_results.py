@@ -92,6 +92,13 @@ def test_so_is_an_export(assert_mirrors, tmp_path, layout):
     assert_mirrors("export", tokenyard.Export, {**training, "out": tmp_path / "qwen"})
 
 
+def test_a_replay_has_a_field_for_every_key(optimised):
+    url = optimised.start("emulate --port 0 --model llama-3.1-8b --gpu h100").ready["urls"][0]
+    result = tokenyard.replay(base_url=url, num_prompts=3, output_len=2, header=["x-team: a"])
+    assert_typed(result, tokenyard.Replay, result.to_dict())
+    assert result.total_output_tokens == 6
+
+
 def field(number, *parts):
     """Of a protobuf message that is shorter than 128 bytes."""
     if isinstance(parts[0], int):

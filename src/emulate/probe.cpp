@@ -26,7 +26,7 @@ void Probe::send(std::shared_ptr<http::Origin> origin, const RequestRecord& reco
                  Nanos timeout_ns) {
   body_ = std::move(body);
   result_.record = record;
-  result_.record.arrival_ns = now();
+  result_.record.arrival_ns = http::monotonic_ns() - zero_ns_;  // Making the body took time.
   timer_.set_after(timeout_ns);
   call_.start(std::move(origin), {"POST", target, headers, body_});
 }

@@ -21,6 +21,7 @@ namespace {
 constexpr Nanos kInterruptCheckNs = 50 * kMillisecond;
 constexpr Nanos kListTimeoutNs = 10 * kSecond;
 constexpr Nanos kLateNs = 20 * kMillisecond;
+constexpr int kSendsPerTurn = 16;  // So that answers are still timed during a burst.
 constexpr size_t kLongestListBytes = 16 << 20;
 
 class Replayer {
@@ -34,6 +35,7 @@ class Replayer {
   void choose_model();
   void schedule();
   Nanos due_ns() const;
+  void send_due();
   void send_next();
   void on_done(const emulate::Measurement& result);
   void add_notes();
@@ -70,7 +72,7 @@ Replayer::Replayer(ReplayTarget target, const Workload& workload,
       collector_(workload.classes),
       stream_(workload),
       upcoming_(stream_.next()),
-      sender_(loop_, [this] { send_next(); }),
+      sender_(loop_, [this] { send_due(); }),
       ticker_(loop_, [this] {
         check_interrupt();
         ticker_.set_after(kInterruptCheckNs);
@@ -147,9 +149,13 @@ void Replayer::schedule() {
   if (live_.empty()) loop_.stop();
 }
 
-// One request a turn of the loop, so that answers are still timed during a burst.
+void Replayer::send_due() {
+  for (int i = 0; i < kSendsPerTurn && upcoming_ && due_ns() <= loop_.now(); ++i) send_next();
+  schedule();
+}
+
 void Replayer::send_next() {
-  const Nanos lag_ns = loop_.now() - due_ns();
+  const Nanos lag_ns = http::monotonic_ns() - due_ns();
   replay_.max_lag_ns = std::max(replay_.max_lag_ns, lag_ns);
   late_ += lag_ns > kLateNs;
   if (!freed_ns_.empty() && sent_ >= replay_.workload.max_concurrency) freed_ns_.pop_front();
@@ -167,7 +173,6 @@ void Replayer::send_next() {
               target.header_lines(request, replay_.workload.classes),
               target.body(emulate::prompt_text(request, record.id, salt_), record.output_tokens),
               target.timeout_ns);
-  schedule();
 }
 
 void Replayer::on_done(const emulate::Measurement& result) {

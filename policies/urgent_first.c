@@ -14,7 +14,6 @@ typedef struct {
   int64_t state_ns;
   int64_t sampled_ns;
   int64_t probe_ns; /* The window does not grow before this. */
-  int64_t calm_ns;  /* The last such pause. */
   uint32_t window;  /* Less urgent requests go while fewer than this are in flight. */
   uint32_t peak;    /* The most that it was seen to run. */
   uint32_t full;    /* How many it ran when last seen full. */
@@ -48,16 +47,12 @@ static void learn(const ty_view* view, gauge* g, uint32_t running, uint32_t wait
   if (running > g->peak) g->peak = running;
   if (running > g->full) g->probe_ns = 0;
   if (waiting > 0 && running == g->peak && running > 0) {
-    if (running != g->full) {
-      g->calm_ns = 2 * SECOND;
-    } else if (view->now_ns >= g->probe_ns || g->calm_ns < 60 * SECOND) {
-      g->calm_ns = g->calm_ns < 600 * SECOND ? 2 * g->calm_ns + 60 * SECOND : g->calm_ns;
-    }
+    g->probe_ns = view->now_ns + (running == g->full ? 600 * SECOND : 2 * SECOND);
     g->full = running;
     g->window = share_of(view, running);
-    g->probe_ns = view->now_ns + g->calm_ns;
   } else if (waiting == 0 && load >= g->window && view->now_ns >= g->probe_ns) {
-    g->window += 1 + g->window / (running > g->full ? 2 : 8);
+    /* A probe goes straight past the known limit, so that the engine is full only briefly. */
+    g->window = g->window <= g->full ? g->full + 1 : g->window + 1 + g->window / 2;
   }
 }
 

@@ -1,6 +1,7 @@
 #include "policy/view.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -121,8 +122,13 @@ void View::update_mirror(std::byte* mirror, uint64_t& edits_seen) {
   uint64_t next = std::exchange(edits_seen, end);
   if (next >= journal_start_ && end - next <= journal_.size()) {
     std::memcpy(mirror, source, sizeof(ty_view));
+    // A request edits its class and its replica several times, and one copy brings them all.
+    std::array<uint64_t, 2> latest{};
     for (size_t copied = 0; next < end && copied < bytes_.size(); ++next) {
       const Edit change = journal_[next & mask];
+      const auto key = std::bit_cast<uint64_t>(change);
+      if (key == latest[0] || key == latest[1]) continue;
+      latest = {key, latest[0]};
       std::memcpy(mirror + change.offset, source + change.offset, change.bytes);
       copied += change.bytes;
     }

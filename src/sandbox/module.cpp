@@ -19,13 +19,14 @@ wasmtime::Engine* make_engine() {
   api.wasmtime_config_consume_fuel_set(config, true);
   api.wasmtime_config_max_wasm_stack_set(config, WasmInstance::kMaxStackBytes);
   // Off: what would cost threads or descriptors, escape the limits, or differ between machines.
+  // And SIMD, as wasm_valtype_kind() aborts on its type.
   for (const auto set :
        {api.wasmtime_config_parallel_compilation_set, api.wasmtime_config_memory_init_cow_set,
         api.wasmtime_config_memory_may_move_set, api.wasmtime_config_wasm_threads_set,
         api.wasmtime_config_wasm_gc_set, api.wasmtime_config_gc_support_set,
         api.wasmtime_config_wasm_function_references_set, api.wasmtime_config_wasm_exceptions_set,
         api.wasmtime_config_wasm_memory64_set, api.wasmtime_config_wasm_multi_memory_set,
-        api.wasmtime_config_wasm_relaxed_simd_set}) {
+        api.wasmtime_config_wasm_relaxed_simd_set, api.wasmtime_config_wasm_simd_set}) {
     set(config, false);
   }
   return api.wasm_engine_new_with_config(config);

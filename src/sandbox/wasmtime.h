@@ -81,6 +81,7 @@ enum TrapCode : uint8_t { kStackOverflow = 0, kOutOfBounds = 1, kUnreachable = 9
   X(wasmtime_config_wasm_memory64_set, void, Config*, bool) \
   X(wasmtime_config_wasm_multi_memory_set, void, Config*, bool) \
   X(wasmtime_config_wasm_relaxed_simd_set, void, Config*, bool) \
+  X(wasmtime_config_wasm_simd_set, void, Config*, bool) \
   X(wasmtime_config_wasm_threads_set, void, Config*, bool) \
   X(wasmtime_context_get_fuel, Failure*, const Context*, uint64_t*) \
   X(wasmtime_context_set_fuel, Failure*, Context*, uint64_t) \

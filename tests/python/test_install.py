@@ -44,6 +44,8 @@ def check_plans(programs, optimised):
     assert optimised.run("--version").stdout == f"tokenyard {version}\n"
     assert (Path(include) / "tokenyard" / "policy.h").is_file()
     assert (programs / "tokenyard").read_bytes().startswith(b"\x7fELF")
+    optimised.run("policy build random --out", programs.parent / "r.wasm")
+    assert "passes" in run(programs / "tokenyard", "policy", "check", "r.wasm", **outside)
     return maps
 
 
@@ -51,7 +53,11 @@ def test_the_wheel_plans_in_a_clean_environment_with_its_own_libraries(root, opt
     (wheel,) = (root / "dist").glob("tokenyard-*manylinux*.whl")
     programs = install(tmp_path / "venv", wheel)
     (packages,) = programs.parent.glob("lib/*/site-packages")
-    assert {path.name.split("-")[0] for path in packages.glob("*-info")} == {"numpy", "tokenyard"}
+    assert {path.name.split("-")[0] for path in packages.glob("*-info")} == {
+        "numpy",
+        "tokenyard",
+        "wasmtime",
+    }
 
     for loaded in check_plans(programs, optimised), run("ldd", programs / "tokenyard").split():
         for library in BUNDLED:

@@ -23,7 +23,7 @@ def test_every_flag_of_every_command_is_a_keyword(optimised):
     commands = commands_of(optimised)
     assert "plan" in commands
     for command in set(commands) - {"serve", "emulate"}:
-        name = {"list": "catalog"}.get(command, command)
+        name = {"list": "catalog", "policy": "check_policy"}.get(command, command)
         usage = optimised.run(command, "--help").stdout
         flags = set(re.findall(r"(?:^  |also |(?<=\w), )--([\w-]+)(?=[ ,\n])", usage, re.MULTILINE))
         keywords = {flag.replace("-", "_") for flag in flags} - {"help", "json", "class"}

@@ -1,11 +1,15 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "cli/background_emulator.h"
 #include "cli/common_flags.h"
 #include "cli/config.h"
 #include "cli/gateway_flags.h"
 #include "gateway/gateway.h"
+#include "wire/api.h"
 
 namespace tokenyard {
 namespace {
@@ -20,37 +24,80 @@ Settings with_fresh_file(const Settings& first, Console& console) {
   return settings;
 }
 
-void announce(const gateway::Listening& listening, Console& console) {
-  if (console.wants(Console::Form::kJson)) {
-    using Json = nlohmann::ordered_json;
-    const Json json = {
-        {"url", listening.url},
-        {"admin_url", listening.admin_url.empty() ? Json() : Json(listening.admin_url)},
-        {"backends", listening.backends},
-        {"policy", listening.policy}};
-    return console.print(Console::Form::kJson, json.dump() + "\n");
+// Those that the gateway does not have for itself.
+std::vector<FlagGroup> emulation_only_flags() {
+  const Command gateway{.groups = gateway_flags()};
+  std::vector<FlagGroup> groups = emulation_flags();
+  for (FlagGroup& group : groups) {
+    group.title = "With --emulate: " + lower(group.title.substr(0, 1)) +
+                  group.title.substr(1, group.title.find(" (") - 1);
+    std::erase_if(group.flags,
+                  [&](const Flag& flag) { return gateway.find_flag(flag.name).has_value(); });
   }
-  console.print(
-      Console::Form::kText,
-      fmt::format("Serving at {0}/v1; try `curl {0}/v1/models`. Ctrl-C drains and stops.\n",
-                  listening.url));
+  return groups;
+}
+
+std::optional<Emulation> read_demo(Settings settings, Console& console) {
+  if (!settings.boolean("emulate").value_or(false)) {
+    const std::vector<std::string> idle = to_arguments(settings, emulation_only_flags());
+    if (!idle.empty()) console.note(idle.front() + " has no effect without --emulate");
+    return std::nullopt;
+  }
+  for (const auto& [name, value] :
+       {std::pair{"model", "llama-3.1-8b"}, {"gpu", "h100"}, {"replicas", "2"}}) {
+    if (settings.has(name)) continue;
+    settings.set(name, {{value}, std::string("--") + name});
+    console.note(fmt::format("emulating --{} {}", name, value));
+  }
+  return read_emulation(settings, console);
+}
+
+std::string listening_json(const gateway::Listening& listening) {
+  using Json = nlohmann::ordered_json;
+  const Json json = {
+      {"url", listening.url},
+      {"admin_url", listening.admin_url.empty() ? Json() : Json(listening.admin_url)},
+      {"backends", listening.backends},
+      {"policy", listening.policy}};
+  return json.dump() + "\n";
+}
+
+std::string listening_text(const gateway::Listening& listening,
+                           const BackgroundEmulator* emulator) {
+  const std::string body =
+      emulator ? fmt::format(R"({{"model": {}, "prompt": "Hello", "stream": true}})",
+                             wire::json_string(emulator->model()))
+               : "";
+  return fmt::format("Serving at {0}/v1 until Ctrl-C. Try:\n  curl {0}/v1/{1}\n", listening.url,
+                     emulator ? "completions -d " + shell_word(body) : "models");
 }
 
 void run_serve(const Settings& first, Console& console) {
+  const std::optional<Emulation> demo = read_demo(first, console);
+  std::optional<BackgroundEmulator> emulator;
   bool reloading = false;
   const auto read = [&] {
+    // Only now, when signals are held for the gateway, may a thread start.
+    if (demo && !emulator) emulator.emplace(*demo);
     const Settings settings =
         std::exchange(reloading, true) ? with_fresh_file(first, console) : first;
-    return read_gateway(settings, {});
+    return read_gateway(settings, emulator ? emulator->backends() : std::vector<std::string>());
   };
-  gateway::serve(read, [&](const gateway::Listening& listening) { announce(listening, console); });
+  gateway::serve(read, [&](const gateway::Listening& listening) {
+    if (console.wants(Console::Form::kJson))
+      return console.print(Console::Form::kJson, listening_json(listening));
+    console.print(Console::Form::kText, listening_text(listening, emulator ? &*emulator : nullptr));
+  });
 }
 
 }  // namespace
 
 Command serve_command() {
   std::vector<FlagGroup> groups = gateway_flags();
-  groups.insert(groups.begin(), command_flags());
+  groups.insert(groups.begin(),
+                command_flags({{"emulate", "", "Also start simulated replicas, as its back ends",
+                                Flag::Kind::kSwitch}}));
+  std::ranges::move(emulation_only_flags(), std::back_inserter(groups));
   return {.name = "serve",
           .summary = "Run a gateway that routes requests to engines by a policy",
           .example =

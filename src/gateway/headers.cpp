@@ -35,7 +35,8 @@ std::string request_headers(const http::Reply& reply, std::string_view request_i
     const auto [name, value] = head[i];
     // A compressed answer could not be read for its tokens.
     if (head.is_hop_by_hop(name) || is_one_of(name, {"host", "accept-encoding", "x-request-id"}) ||
-        (!with_credentials && is_one_of(name, {"authorization", "x-api-key"}))) {
+        (!with_credentials && is_one_of(name, {"authorization", "x-api-key", "x-tokenyard-class",
+                                               "x-tokenyard-tenant"}))) {
       continue;
     }
     if (http::same_name(name, "x-forwarded-for")) {

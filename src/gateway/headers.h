@@ -15,7 +15,7 @@ inline constexpr std::string_view kJsonType = "application/json";
 // The key in "Authorization: Bearer", or in Anthropic's "x-api-key".
 std::string_view credential(const http::Head& request);
 
-// For the back end. A client's own key goes along only if `with_credentials`.
+// For the back end. Who a client says it is goes along only if `with_credentials`.
 std::string request_headers(const http::Reply& reply, std::string_view request_id,
                             bool with_credentials);
 

@@ -41,6 +41,24 @@ std::string_view key_of(ondemand::field& field) {
   return {start, end};
 }
 
+// However it is escaped, or a client could slip its own past the rewrite.
+bool spells_priority(std::string_view key) {
+  for (const char letter : std::string_view("priority")) {
+    const bool escaped = key.starts_with('\\');
+    if (escaped ? lower(key.substr(0, 6)) != fmt::format("\\u{:04x}", int{letter})
+                : !key.starts_with(letter))
+      return false;
+    key.remove_prefix(escaped ? 6 : 1);
+  }
+  return key.empty();
+}
+
+std::string_view whole_text(ondemand::value value) {
+  if (value.is_scalar()) return value.raw_json_token();
+  if (value.type() == json_type::array) return ondemand::array(value).raw_json();
+  return ondemand::object(value).raw_json();
+}
+
 std::optional<int64_t> whole_number(ondemand::value value) {
   return value.type() == json_type::number ? parse_integer(trim(value.raw_json_token()))
                                            : std::nullopt;
@@ -161,9 +179,9 @@ void RequestReader::State::read_field(ondemand::field& field, const char* body,
     with_member(value, "user_id", set_session);
   } else if (key == "previous_response_id") {
     facts.previous_response_id = name_in(value);
-  } else if (key == "priority" && value.is_scalar()) {
-    const std::string_view token = trim(value.raw_json_token());
-    facts.priority = whole_number(value);
+  } else if (spells_priority(key)) {
+    const std::string_view token = trim(whole_text(value));
+    facts.priority = parse_integer(token);
     facts.priority_values.push_back({static_cast<size_t>(token.data() - body), token.size()});
   }
 }

@@ -122,7 +122,7 @@ class FaultyEngine:
         method, path, _ = line.decode().split()
         headers = {}
         while header := reader.readline().strip():
-            name, value = header.decode().split(":", 1)
+            name, value = header.decode("latin-1").split(":", 1)
             headers[name.lower()] = value.strip()
         body = reader.read(int(headers.get("content-length", 0)))
         return Call(method, path, headers, body, connection)

@@ -9,6 +9,13 @@
 namespace tokenyard {
 namespace {
 
+// More urgent requests may pass this often, however slowly they come.
+constexpr int kFairUrgentPasses = 20;
+
+int32_t priority_of(const ty_view& view, uint32_t request) {
+  return ty_class_at(&view, ty_request_at(&view, request)->class_index)->priority;
+}
+
 bool same_choice(const ty_route_decision& a, const ty_route_decision& b) {
   return a.action == b.action &&
          (a.action == TY_HOLD || (a.request == b.request && a.replica == b.replica));
@@ -61,7 +68,9 @@ void Panel::note_dispatch(const ty_view& view, const ty_route_decision& decision
   if (decision.request == 0) {
     watch_ = {};
   } else if (ty_can_serve(ty_replica_at(&view, decision.replica), ty_request_at(&view, 0))) {
-    watch_ = {std::min(watch_.first_ns, view.now_ns), view.now_ns};
+    const bool urgent = priority_of(view, decision.request) < priority_of(view, 0);
+    watch_ = {std::min(watch_.first_ns, view.now_ns), view.now_ns, watch_.urgent_passes + urgent,
+              watch_.overtaken || !urgent};
   }
 }
 
@@ -86,6 +95,7 @@ void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) con
     if (!ty_can_serve(replica, oldest)) continue;
     if (replica->in_flight == 0) starves("a replica was idle");
     if (!seat.has_dispatched && now - replica->state_ns >= limit_ns) starves("it dispatched none");
+    if (!watch_.overtaken && watch_.urgent_passes <= kFairUrgentPasses) continue;
     if (watch_.last_ns - std::max(watch_.first_ns, oldest->arrival_ns) >= limit_ns) {
       starves("later ones went ahead");
     }

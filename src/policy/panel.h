@@ -55,6 +55,8 @@ class Panel {
   struct Watch {
     Nanos first_ns = kNever;
     Nanos last_ns = 0;
+    int64_t urgent_passes = 0;
+    bool overtaken = false;  // By a request that is no more urgent.
   };
 
   bool canary_decides(const ty_view& view) const;

@@ -12,7 +12,7 @@ namespace {
 
 // Replicas take a second for a request on average, and run this many before they queue.
 constexpr int kStageSlots = 16;
-constexpr Nanos kStageStarvation = 30 * kSecond;
+constexpr Nanos kStageStarvation = 5 * kSecond;  // A gateway's default.
 constexpr Nanos kStageLongestHold = kHour;
 
 struct Scenario {

@@ -184,6 +184,26 @@ TEST(Starvation, IsHoldingBesideAnIdleReplicaOrServingOnlyNewcomers) {
   EXPECT_THAT(complaint_under_overload(newest_first, 15 * kSecond), HasSubstr("went ahead"));
 }
 
+TEST(Starvation, IsPassingOverAClassOftenAsWellAsLong) {
+  const auto passes_until_fault = [](const Policy& policy) {
+    Router router = router_of({policy, 10, kHour, kSecond}, 1, {{}, {.priority = 1}});
+    router.enqueue(0, kShortRequest, 0);
+    EXPECT_FALSE(fault_of(router));
+    router.enqueue(1, {0, 100, 1, 1}, 0);
+    int passes = 1;
+    for (; passes < 100; ++passes) {
+      router.enqueue(passes + 1, kShortRequest, passes * kSecond);
+      if (fault_of(router, passes * kSecond)) break;
+    }
+    return passes;
+  };
+  EXPECT_EQ(passes_until_fault(
+                policy_in_c("const ty_class* top = ty_class_at(view, 0);"
+                            "if (top->held) ty_dispatch(view, top->oldest_held, 0, decision);")),
+            21);
+  EXPECT_EQ(passes_until_fault(twin_of(parse_policy("urgent-first:prefill_tokens=1"))), 100);
+}
+
 TEST(Starvation, IsNotAnOutageAndWakesTheRouter) {
   Router router = router_of({policy_in_c(""), 10, kHour, kSecond}, 1);
   router.set_state(0, TY_UNHEALTHY, 0);

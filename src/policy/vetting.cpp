@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <queue>
+#include <tuple>
 
 #include "base/interrupt.h"
 #include "policy/router.h"
@@ -82,7 +83,9 @@ class Stage {
     Kind kind;
     int id = 0;
 
-    auto operator<=>(const Cue&) const = default;
+    bool operator>(const Cue& other) const {
+      return std::tie(time_ns, kind, id) > std::tie(other.time_ns, other.kind, other.id);
+    }
   };
 
   static std::vector<RequestClass> classes_of(const Scenario& scenario) {

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 class Service:
-    """A command that runs until it is stopped. `ready` is the JSON that it prints once it listens."""
+    """A command that runs until it is stopped. It prints `ready` once it listens."""
 
     def __init__(self, words, folder, env):
         handle, name = tempfile.mkstemp(suffix=".log", dir=folder)

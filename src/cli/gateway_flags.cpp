@@ -43,7 +43,7 @@ FlagGroup backend_flags() {
            {"max-retries", "N", "Of one request, on other back ends, before its first byte [2]"},
            {"retry-budget", "X", "Retries earned by each request; 100 can be saved [0.2]"},
            {"breaker-failures", "N", "Failures in a row that take one out [5]"},
-           {"breaker-cooldown", "SECONDS", "Until it is tried again; doubles up to 16 times [5]"},
+           {"breaker-cooldown", "SECONDS", "Until it is tried again; it doubles if that fails [5]"},
            {"stall-timeout", "SECONDS", "With requests waiting and no token, takes one out [30]"},
            {"slow-start", "SECONDS", "For one that comes up to get its full share [20]"}}};
 }

@@ -81,7 +81,8 @@ Nanos Panel::starvation_due_ns(const ty_view& view, Nanos limit_ns) const {
 }
 
 // A long wait alone is no fault: that is what overload looks like.
-void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) const {
+void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns,
+                             Nanos max_hold_ns) const {
   const Seat& seat = decider(view);
   const ty_request* oldest = ty_request_at(&view, 0);
   const auto starves = [&](std::string_view circumstance) {
@@ -94,7 +95,10 @@ void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) con
     const ty_replica* replica = ty_replica_at(&view, i);
     if (!ty_can_serve(replica, oldest)) continue;
     if (replica->in_flight == 0) starves("a replica was idle");
-    if (!seat.has_dispatched && now - replica->state_ns >= limit_ns) starves("it dispatched none");
+    // A policy with a cap may rightly hold all in a full fleet, so it has until a request would
+    // fail.
+    if (!seat.has_dispatched && now - oldest->arrival_ns >= max_hold_ns - limit_ns)
+      starves("it dispatched none");
     if (!watch_.overtaken && watch_.urgent_passes <= kFairUrgentPasses) continue;
     if (watch_.last_ns - std::max(watch_.first_ns, oldest->arrival_ns) >= limit_ns) {
       starves("later ones went ahead");

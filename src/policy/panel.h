@@ -39,7 +39,7 @@ class Panel {
   Nanos starvation_due_ns(const ty_view& view, Nanos limit_ns) const;
 
   // Throws PolicyFault if that request waits although the fleet could have served it.
-  void check_starvation(const ty_view& view, Nanos now, Nanos limit_ns) const;
+  void check_starvation(const ty_view& view, Nanos now, Nanos limit_ns, Nanos max_hold_ns) const;
 
  private:
   struct Seat {

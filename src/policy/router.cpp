@@ -130,7 +130,7 @@ void Router::watch_starvation(Nanos now) {
   starvation_check_ns_ = panel_.starvation_due_ns(view(), config_.starvation_ns);
   if (now < starvation_check_ns_) return;
   starvation_check_ns_ = now + ceil_div(config_.starvation_ns, kChecksPerStarvation);
-  panel_.check_starvation(view(), now, config_.starvation_ns);
+  panel_.check_starvation(view(), now, config_.starvation_ns, config_.max_hold_ns);
 }
 
 Dispatch Router::send(const Panel::Answer& answer) {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// What marks the trace that `serve --record` writes. docs/workloads.md has its fields.
+// What marks the trace that `serve --record` writes. docs/operating.md has its fields.
 
 namespace tokenyard {
 

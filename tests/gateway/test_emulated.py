@@ -7,6 +7,9 @@ import openai
 import pytest
 from gateway_client import eventually
 
+# OpenAI's client warns of plain completions, which engines still serve.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 FLEET = "--emulate --model llama-3.1-8b --gpu h100"
 MODEL = "llama-3.1-8b"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -69,6 +72,7 @@ def test_a_recorded_trace_has_no_text_and_is_simulated_and_calibrated(serve, tok
     sent = tokenyard.json(f"replay --base-url {gateway.url} {workload} --prefix-hit-rate 0.5")
     gateway.service.stop()
     rows = [json.loads(line) for line in (tmp_path / "live.jsonl").read_text().splitlines()]
+    assert len({int(row.pop("session"), 16) for row in rows}) == 1
     texts = {value for row in rows for value in row.values() if isinstance(value, str)}
     assert texts - set(gateway.service.ready["backends"]) == {
         "a",

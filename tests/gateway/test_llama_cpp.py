@@ -12,7 +12,8 @@ import pytest
 from gateway_client import at_once, eventually
 from small_gguf import write_gguf
 
-pytestmark = pytest.mark.full
+# OpenAI's client warns of plain completions, which engines still serve.
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")]
 
 ROOT = Path(__file__).resolve().parents[2]
 QUESTION = {

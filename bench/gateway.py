@@ -146,8 +146,8 @@ def bench_fidelity(board: Scoreboard) -> None:
     if not trace.exists():
         board.skip(f"there is no {trace}")
         return
-    fleet = "--model llama-3.1-8b --gpu h100 --replicas 2"
-    workload: list[Any] = ["--trace", trace, "--num-prompts=1500", "--time-scale=0.1"]
+    fleet = "--model llama-3.1-8b --gpu h100 --replicas 4"
+    workload: list[Any] = ["--trace", trace, "--num-prompts=2000", "--time-scale=0.1"]
     with running([TOKENYARD, "emulate", "--json", "--port=0", *fleet.split()]) as emulator:
         with gateway(json.loads(first_line(emulator))["urls"]) as proxy:
             live = tokenyard("replay --base-url", proxy.url, *workload).json()

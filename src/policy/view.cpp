@@ -17,6 +17,19 @@ constexpr size_t kMaxBytes = size_t{1} << 30;
 // A mirror that falls off the journal has missed so many edits that copying it whole is as cheap.
 constexpr size_t kBytesPerJournalEntry = 64;
 
+// Most edits are of one element, and a copy of a known size needs no call.
+void copy_edit(std::byte* to, const std::byte* from, size_t bytes) {
+  if (bytes == sizeof(ty_replica)) {
+    std::memcpy(to, from, sizeof(ty_replica));
+  } else if (bytes == sizeof(ty_request)) {
+    std::memcpy(to, from, sizeof(ty_request));
+  } else if (bytes == sizeof(ty_class)) {
+    std::memcpy(to, from, sizeof(ty_class));
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
 }  // namespace
 
 View::View(size_t classes, size_t replicas) : bytes_(sizeof(ty_view)) {
@@ -121,7 +134,6 @@ void View::update_mirror(std::byte* mirror, uint64_t& edits_seen) {
   const size_t mask = journal_.size() - 1;
   uint64_t next = std::exchange(edits_seen, end);
   if (next >= journal_start_ && end - next <= journal_.size()) {
-    std::memcpy(mirror, source, sizeof(ty_view));
     // A request edits its class and its replica several times, and one copy brings them all.
     std::array<uint64_t, 2> latest{};
     for (size_t copied = 0; next < end && copied < bytes_.size(); ++next) {
@@ -129,9 +141,10 @@ void View::update_mirror(std::byte* mirror, uint64_t& edits_seen) {
       const auto key = std::bit_cast<uint64_t>(change);
       if (key == latest[0] || key == latest[1]) continue;
       latest = {key, latest[0]};
-      std::memcpy(mirror + change.offset, source + change.offset, change.bytes);
+      copy_edit(mirror + change.offset, source + change.offset, change.bytes);
       copied += change.bytes;
     }
+    std::memcpy(mirror, source, sizeof(ty_view));
     if (next == end) return;
   }
   std::memcpy(mirror, source, bytes_.size());

@@ -22,7 +22,7 @@ void fuzz_http(std::string_view bytes, const TempDir& /*dir*/) {
     for (size_t at = 0; at < bytes.size(); at += piece) {
       std::string_view rest = unread.append(bytes.substr(at, piece));
       for (Step step; (step = parser.next(rest)) != Step::kNeedMore;) {
-        if (step == Step::kInvalid) return;
+        if (step == Step::kInvalid) throw Error(parser.fault(), "answer 400");
         const http::Head& head = parser.head();
         TY_CHECK(head.target.find_first_of(" \r\n") == std::string::npos);
         for (size_t i = 0; i < head.size(); ++i)
@@ -37,7 +37,7 @@ void fuzz_http(std::string_view bytes, const TempDir& /*dir*/) {
 void fuzz_request(std::string_view bytes, const TempDir& /*dir*/) {
   std::string body(bytes);
   const std::optional<wire::RequestFacts> facts = wire::RequestReader(4).read(body);
-  if (!facts) return;
+  if (!facts) throw Error("no JSON object", "leave it to the engine");
   TY_CHECK(facts->prefix.empty() || facts->prefix.back().end_token == facts->prompt_tokens);
   const std::string rewritten = wire::with_priority(body, *facts, 77);
   if (body.find('\0') != std::string::npos || !nlohmann::json::accept(body)) return;
@@ -62,8 +62,10 @@ void fuzz_answer(std::string_view bytes, const TempDir& /*dir*/) {
   wire::BodyEnds body;
   body.add(bytes);
   reader.read_body(body, answer);
-  wire::read_model_list(bytes);
-  const auto report = wire::read_engine_metrics(bytes).value_or(wire::EngineReport());
+  const auto metrics = wire::read_engine_metrics(bytes);
+  if (!metrics && !wire::read_model_list(bytes) && answer.token_events == 0)
+    throw Error("nothing in it is known", "pass it on unread");
+  const auto report = metrics.value_or(wire::EngineReport());
   TY_CHECK(report.waiting >= 0 && report.running >= 0 && report.kv_usage >= 0 &&
            report.kv_usage <= 1);
 }

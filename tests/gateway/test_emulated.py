@@ -88,7 +88,7 @@ def test_a_recorded_trace_has_no_text_and_is_simulated_and_calibrated(serve, tok
         assert again[key] == sent[key]
     assert 0.4 < again["prefix_hit_rate"] <= 0.5
     (run,) = tokenyard.json("validate live.jsonl --gpu h100")["runs"]
-    assert run["measured_ttft_ms"] == pytest.approx(sum(row["ttft_ms"] for row in rows) / 40)
+    assert run["ttft_ms"] == pytest.approx(sum(row["ttft_ms"] for row in rows) / 40)
     tokenyard.run("calibrate live.jsonl --gpu h100 --out mine.json")
     tokenyard.run("simulate --model llama-3.1-8b --gpu h100 --trace live.jsonl --profile mine.json")
 

@@ -204,6 +204,16 @@ TEST(Starvation, IsPassingOverAClassOftenAsWellAsLong) {
   EXPECT_EQ(passes_until_fault(twin_of(parse_policy("urgent-first:prefill_tokens=1"))), 100);
 }
 
+TEST(Starvation, IsDispatchingNothingInAFullFleetOnlyWhenTheRequestIsAboutToFail) {
+  Router router = router_of({default_policy(), 10, 30 * kSecond, 5 * kSecond}, 1);
+  router.enqueue(0, kShortRequest, 0);
+  EXPECT_TRUE(router.route(0));
+  router.set_lineup({policy_in_c("")}, 0);
+  router.enqueue(1, kShortRequest, 0);
+  EXPECT_FALSE(fault_of(router, 24 * kSecond));
+  EXPECT_TRUE(fault_of(router, 25 * kSecond));
+}
+
 TEST(Starvation, IsNotAnOutageAndWakesTheRouter) {
   Router router = router_of({policy_in_c(""), 10, kHour, kSecond}, 1);
   router.set_state(0, TY_UNHEALTHY, 0);

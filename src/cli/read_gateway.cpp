@@ -124,7 +124,7 @@ void read_gateway_routing(const Settings& settings, Config& config) {
 std::string default_state_folder(const Settings& settings, int port) {
   namespace fs = std::filesystem;
   if (const auto file = settings.text("config")) {
-    const std::string beside = *file + ".state";
+    std::string beside = *file + ".state";
     if (access(beside.c_str(), W_OK) == 0 ||
         access(fs::absolute(*file).parent_path().c_str(), W_OK) == 0)
       return beside;
@@ -133,7 +133,10 @@ std::string default_state_folder(const Settings& settings, int port) {
   if (folder.empty() && from_environment("HOME").empty())
     throw Error("the admin API has nowhere to keep its changes", "give --state-dir");
   if (folder.empty()) folder = fs::path(from_environment("HOME")) / ".local/state";
-  return folder / "tokenyard" / fmt::format("gateway-{}", port);
+  // With no port of its own, a gateway is known by its back ends.
+  const std::string name =
+      port != 0 ? std::to_string(port) : sha256(join(settings.list("backend"), " ")).substr(0, 12);
+  return folder / "tokenyard" / ("gateway-" + name);
 }
 
 void read_operating(const Settings& settings, Config& config) {
@@ -143,10 +146,11 @@ void read_operating(const Settings& settings, Config& config) {
   config.state_folder = settings.text("state-dir").value_or("");
   if (config.state_folder.empty() && !token.empty())
     config.state_folder = default_state_folder(settings, config.server.port);
-  config.access_log = settings.text("access-log").value_or("");
-  config.record = settings.text("record").value_or("");
-  if (!config.record.empty() && config.record == config.access_log)
+  if (settings.has("record") && settings.text("record") == settings.text("access-log"))
     throw Error("--record and --access-log name one file", "give each its own");
+  const auto open = [](const std::string& path) { return std::make_shared<AppendLog>(path); };
+  config.access_log = settings.parsed("access-log", open).value_or(nullptr);
+  config.record = settings.parsed("record", open).value_or(nullptr);
   set_seconds(settings, "drain-delay", config.drain_delay_ns, 0);
   set_seconds(settings, "drain-timeout", config.drain_timeout_ns, 0);
 

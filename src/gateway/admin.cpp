@@ -61,7 +61,7 @@ struct Route {
   void (*change)(Instruction&, Editor&);
 };
 
-constexpr std::array<Route, 12> kChanges = {{
+constexpr std::array<Route, 11> kChanges = {{
     {"POST", "/admin/backends", [](auto& in, auto& edit) { edit.add_backend(in.url()); }},
     {"DELETE", "/admin/backends", [](auto& in, auto& edit) { edit.remove_backend(in.url()); }},
     {"POST", "/admin/drain", [](auto& in, auto& edit) { edit.drain_backend(in.url(), true); }},
@@ -74,7 +74,7 @@ constexpr std::array<Route, 12> kChanges = {{
     {"POST", "/admin/promote", [](auto&, auto& edit) { edit.promote_canary(); }},
     {"POST", "/admin/shadow", [](auto& in, auto& edit) { edit.set_shadow(in.policy()); }},
     {"DELETE", "/admin/shadow", [](auto&, auto& edit) { edit.set_shadow(std::nullopt); }},
-    {"POST", "/admin/reset", [](auto&, auto& edit) { edit.reset(); }},
+
 }};
 
 // A change goes through even if its caller leaves.
@@ -85,7 +85,7 @@ struct Waiter : http::Responder {
 };
 
 std::string list_routes() {
-  std::string text = "GET /admin/status, POST /admin/reload";
+  std::string text = "GET /admin/status, POST /admin/reload, POST /admin/reset";
   for (const Route& route : kChanges) text += fmt::format(", {} {}", route.method, route.path);
   return text;
 }
@@ -98,9 +98,10 @@ void Admin::handle(http::Reply& reply, const std::string& request_id) {
     return reply.send(200, kJsonType, status_json(services_));
   const std::string_view method = head.method == "PUT" ? "POST" : std::string_view(head.method);
   const bool reload = method == "POST" && head.path() == "/admin/reload";
+  const bool reset = method == "POST" && head.path() == "/admin/reset";
   const auto* route = std::ranges::find_if(
       kChanges, [&](const Route& r) { return r.method == method && r.path == head.path(); });
-  if (!reload && route == kChanges.end()) {
+  if (!reload && !reset && route == kChanges.end()) {
     return send_error(reply, wire::Api::kChat,
                       {404, "not_found", "the routes are " + list_routes()}, request_id);
   }
@@ -122,6 +123,7 @@ void Admin::handle(http::Reply& reply, const std::string& request_id) {
                {400, "refused", fmt::format("{}; {}", error->what(), error->hint())}, request_id);
   };
   if (reload) return control_.reload(std::move(done));
+  if (reset) return control_.reset(std::move(done));
   control_.edit([route, instruction](Editor& editor) { route->change(*instruction, editor); },
                 std::move(done));
 }

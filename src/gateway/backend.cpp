@@ -32,6 +32,8 @@ void Backend::update(const BackendSpec& spec) {
   condition.set_rules(config.health);
   origin_->set_connect_timeout(config.deadlines.connect_ns);
   if (config.backend_tls) origin_->set_tls(*config.backend_tls);
+  // At once, or its requests would go to another model until it is up.
+  if (!spec.model.empty()) set_models(models_);
 }
 
 std::string Backend::own_headers() const {
@@ -94,8 +96,9 @@ void Backend::on_scrape(const std::optional<wire::EngineReport>& report) {
   if (report_ && report->tokens_done != report_->tokens_done) on_progress();
   report_ = report;
   report_ns_ = now;
-  const std::optional<double> started_before = std::exchange(started_at_, report->started_at);
-  if (started_before && started_at_ && std::abs(*started_at_ - *started_before) > 1) {
+  const std::optional<double> started_before = started_at_;
+  started_at_ = std::max(started_at_, report->started_at);
+  if (started_before && started_at_ > *started_before + 1) {
     condition.on_restart(now);
     tell_(*this, News::kRestart);
     log_change("it restarted");
@@ -105,23 +108,32 @@ void Backend::on_scrape(const std::optional<wire::EngineReport>& report) {
 
 // Silence adds up across requests, since clients may each give up before the limit.
 void Backend::watch_for_stall() {
-  const Nanos limit_ns = context_.config().health.stall_ns;
-  const Nanos step_ns = ceil_div(limit_ns, kLooksPerStall);
+  const Config& config = context_.config();
+  const Nanos step_ns = ceil_div(config.health.stall_ns, kLooksPerStall);
   watchdog_.set_after(step_ns);
-  const bool counts_tokens = report_ && report_->tokens_done;
   if (!silent_since(std::exchange(watched_ns_, context_.now()))) {
-    silence_ns_ = 0;
-  } else if (std::ranges::any_of(jobs,
-                                 [&](Job* job) { return job->awaits_output(counts_tokens); })) {
-    silence_ns_ += step_ns;
+    silence_ = 0;
+    return;
   }
-  if (silence_ns_ <= limit_ns) return;
+  using Wait = Job::Wait;
+  const auto any = [&](Wait wait) {
+    return std::ranges::any_of(jobs, [&](const Job* job) { return job->wait() == wait; });
+  };
+  // Unless the engine counts its tokens, a stream may only be queued behind work that we cannot
+  // see.
+  const bool unseen = any(Wait::kWholeAnswer);
+  if (unseen && !any(Wait::kNextToken) && !(report_ && report_->tokens_done)) {
+    silence_ += ratio(step_ns, std::max(config.deadlines.response_ns, config.health.stall_ns));
+  } else if (unseen || any(Wait::kFirstToken) || any(Wait::kNextToken)) {
+    silence_ += 1.0 / kLooksPerStall;
+  }
+  if (silence_ <= 1) return;
   stall();
   for (Job* job : std::vector(jobs.begin(), jobs.end())) job->on_stall();
 }
 
 void Backend::stall() {
-  silence_ns_ = 0;
+  silence_ = 0;
   condition.on_stall(context_.now());
   log_change("its tokens have stopped");
   tell_(*this, News::kState);

@@ -27,7 +27,6 @@ class Backend : Monitor::Subject {
   const std::optional<wire::EngineReport>& report() const { return report_; }  // While fresh.
   Nanos report_ns() const { return report_ns_; }
   bool was_up_before() const { return ups_ > 1; }
-  bool has_been_up() const { return ups_ > 0; }
 
   bool usable() const { return !drained && !removed && condition.usable(context_.now()); }
   std::string_view state_name() const;
@@ -63,11 +62,11 @@ class Backend : Monitor::Subject {
   std::vector<wire::ListedModel> models_;
   std::optional<wire::EngineReport> report_;
   Nanos report_ns_ = 0;
-  std::optional<double> started_at_;
+  std::optional<double> started_at_;  // The latest, as several servers may share an address.
   int ups_ = 0;
   std::string_view logged_state_;
   Nanos progress_ns_ = 0;
-  Nanos silence_ns_ = 0;  // For which requests have waited since then.
+  double silence_ = 0;  // For which requests have waited since then, as a share of the limit.
   Nanos watched_ns_ = 0;
   Monitor monitor_;
   http::Timer watchdog_;

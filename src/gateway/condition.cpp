@@ -9,6 +9,9 @@ namespace {
 
 constexpr int kFailedChecks = 2;
 constexpr int kCooldownDoublings = 4;
+constexpr Nanos kLongestTrialNs = 10 * kSecond;  // An answer that is not streamed can take minutes.
+constexpr Nanos kShortestRestNs = 20 * kMillisecond;
+constexpr Nanos kLongestRestNs = kSecond;
 
 // A back end that has just come up takes this many requests, and twice as many at each step.
 constexpr size_t kFirstAllowance = 4;
@@ -27,8 +30,9 @@ Condition::State Condition::state(Nanos now) const {
 }
 
 bool Condition::has_room(Nanos now, size_t in_flight) const {
+  if (resting(now)) return false;
   switch (state(now)) {
-    case State::kOnTrial: return !trial_out_;
+    case State::kOnTrial: return now >= trial_end_ns_;
     case State::kWarming:
       return in_flight < kFirstAllowance
                              << ((now - warming_since_ns_) * kWarmingSteps / rules_.slow_start_ns);
@@ -37,7 +41,9 @@ bool Condition::has_room(Nanos now, size_t in_flight) const {
 }
 
 Nanos Condition::next_change_ns(Nanos now) const {
+  if (resting(now)) return rest_end_ns_;
   if (open_ && now < trial_ns_) return trial_ns_;
+  if (open_ && now < trial_end_ns_) return trial_end_ns_;
   if (state(now) != State::kWarming) return kNever;
   const Nanos step_ns = ceil_div(rules_.slow_start_ns, kWarmingSteps);
   return now + step_ns - (now - warming_since_ns_) % step_ns;
@@ -55,11 +61,15 @@ void Condition::on_check(bool passed, Nanos now) {
 }
 
 bool Condition::on_dispatch(Nanos now) {
-  return state(now) == State::kOnTrial && !std::exchange(trial_out_, true);
+  if (state(now) != State::kOnTrial) return false;
+  trial_end_ns_ = now + kLongestTrialNs;
+  return true;
 }
 
 void Condition::on_output(bool trial, Nanos now) {
-  if (trial) trial_out_ = false;
+  if (trial) trial_end_ns_ = 0;
+  refusals_ = 0;
+  rest_ns_ = 0;
   if (!open_ || !(trial || stalled_)) return;
   open_ = stalled_ = false;
   warming_since_ns_ = now;
@@ -70,21 +80,28 @@ void Condition::on_success() {
 }
 
 void Condition::on_failure(bool trial, Nanos now) {
-  if (trial) trial_out_ = false;
+  if (trial) trial_end_ns_ = 0;
   if (open_ ? trial : ++failures_ >= rules_.breaker_failures) open(now, false);
 }
 
 void Condition::on_no_verdict(bool trial) {
-  if (trial) trial_out_ = false;
+  if (trial) trial_end_ns_ = 0;
 }
 
 void Condition::on_stall(Nanos now) {
-  if (!open_ || trial_out_) open(now, true);
+  if (!open_ || now >= trial_ns_) open(now, true);
+}
+
+void Condition::rest(Nanos now) {
+  if (resting(now)) return;
+  rest_ns_ = std::clamp(2 * rest_ns_, kShortestRestNs, kLongestRestNs);
+  rest_end_ns_ = now + rest_ns_;
 }
 
 void Condition::open(Nanos now, bool stalled) {
   open_ = true;
   stalled_ = stalled;
+  trial_end_ns_ = 0;
   trial_ns_ = now + (rules_.breaker_cooldown_ns << std::min(openings_++, kCooldownDoublings));
 }
 

@@ -46,6 +46,12 @@ class Condition {
   void on_failure(bool trial, Nanos now);
   void on_no_verdict(bool trial);  // Refused, or cancelled.
   void on_stall(Nanos now);
+  bool stalled() const { return stalled_; }
+
+  // One that refuses at once always looks the least loaded, so it is passed over for a moment.
+  int count_refusal() { return ++refusals_; }  // In a row.
+  void rest(Nanos now);
+  bool resting(Nanos now) const { return now < rest_end_ns_; }
 
  private:
   void open(Nanos now, bool stalled);
@@ -59,8 +65,12 @@ class Condition {
   int openings_ = 0;  // Since the last success.
   bool open_ = false;
   bool stalled_ = false;
-  bool trial_out_ = false;
-  Nanos trial_ns_ = 0;  // When the next may begin.
+  Nanos trial_ns_ = 0;      // When the first may begin.
+  Nanos trial_end_ns_ = 0;  // Until when the one that is out keeps others away.
+
+  int refusals_ = 0;
+  Nanos rest_ns_ = 0;
+  Nanos rest_end_ns_ = 0;
   Nanos warming_since_ns_ = kNever;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "http/server.h"
 #include "http/url.h"
+#include "io/append_log.h"
 #include "policy/policy.h"
 #include "workload/request_class.h"
 
@@ -94,8 +96,8 @@ struct Config {
   int router_count = 1;
   uint64_t seed = 0;
 
-  std::string access_log;
-  std::string record;
+  std::shared_ptr<AppendLog> access_log;  // Each reading opens them anew, as after a rotation.
+  std::shared_ptr<AppendLog> record;
   Nanos drain_delay_ns = 0;
   Nanos drain_timeout_ns = 120 * kSecond;
 

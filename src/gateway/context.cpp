@@ -21,6 +21,8 @@ Context::Context(http::Loop& event_loop) : loop(event_loop), log_(STDERR_FILENO)
 
 void Context::set_config(std::shared_ptr<const Config> config) {
   config_ = std::move(config);
+  // One that has gone must not go on outranking the rest.
+  for (RequestClass& old : classes_) old.priority = config_->classes.front().priority;
   for (const RequestClass& entry : config_->classes) {
     const auto known = class_named(classes_, entry.name);
     (known == classes_.end() ? classes_.emplace_back() : *known) = entry;

@@ -17,6 +17,9 @@ namespace tokenyard::gateway {
 class Context {
  public:
   explicit Context(http::Loop& event_loop);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { log_.finish(); }
 
   const Config& config() const { return *config_; }
   void set_config(std::shared_ptr<const Config> config);

@@ -48,9 +48,7 @@ void Control::reload(Done done) {
 // On what is stored now, since another gateway may have changed it.
 void Control::edit(std::function<void(Editor&)> change, Done done) {
   auto work = [this, change = std::move(change)] {
-    if (!store_)
-      throw Error("this gateway has nowhere to keep changes", "restart it with --state-dir");
-    const http::Descriptor lock = store_->lock();
+    const http::Descriptor lock = lock_store();
     const Overrides stored = store_->read();
     const Setup before = resolve(setup_.config, stored, {});
     Overrides overrides = stored;
@@ -61,6 +59,20 @@ void Control::edit(std::function<void(Editor&)> change, Done done) {
     publish(std::move(after), std::move(overrides));
   };
   enqueue(std::move(work), std::move(done));
+}
+
+void Control::reset(Done done) {
+  auto work = [this] {
+    const http::Descriptor lock = lock_store();
+    store_->write({});
+    publish(resolve(setup_.config, {}, {}), {});
+  };
+  enqueue(std::move(work), std::move(done));
+}
+
+http::Descriptor Control::lock_store() const {
+  if (store_) return store_->lock();
+  throw Error("this gateway has nowhere to keep changes", "restart it with --state-dir");
 }
 
 void Control::enqueue(std::function<void()> work, Done done) {
@@ -115,7 +127,14 @@ void Control::poll() {
 void Control::reload_now() {
   loaded_files_ = fingerprint();
   const std::vector<std::string> watched = setup_.config->watched_files;
-  refresh(std::make_shared<const Config>(hooks_.read_config()));
+  const auto config = std::make_shared<const Config>(hooks_.read_config());
+  // That is what a file looks like when whatever writes it has failed.
+  const Config& before = *setup_.config;
+  if (config->keys.empty() && !before.keys.empty())
+    throw Error("the configuration has no API keys left", "to serve everyone, restart the gateway");
+  if (config->backends.empty() && !before.backends.empty())
+    throw Error("the configuration has no back ends left", "drain them, or restart the gateway");
+  refresh(config);
   if (watched != setup_.config->watched_files) loaded_files_ = fingerprint();
 }
 

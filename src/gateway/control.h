@@ -36,9 +36,11 @@ class Control {
   // If one fails, nothing has changed. `done` may be null.
   void reload(Done done);
   void edit(std::function<void(Editor&)> change, Done done);
+  void reset(Done done);  // Drops all overrides, even if they cannot be read.
 
  private:
   void enqueue(std::function<void()> work, Done done);
+  http::Descriptor lock_store() const;
   void run();
   void attempt(const std::function<void()>& work, const Done& done);
   void poll();

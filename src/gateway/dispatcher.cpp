@@ -1,11 +1,15 @@
 #include "gateway/dispatcher.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 
 namespace tokenyard::gateway {
 namespace {
+
+constexpr double kSliverOfRoom = 1e-6;
+constexpr int kRefusalsBeforeRest = 5;
 
 wire::ApiError no_backend(const Job& job) {
   return {503, "no_backend",
@@ -15,31 +19,51 @@ wire::ApiError no_backend(const Job& job) {
 
 }  // namespace
 
-// A name that several pools list goes to the one with the most back ends for it.
-std::shared_ptr<Pool> Dispatcher::find_pool(const Job& job) const {
+std::vector<std::shared_ptr<Pool>> Dispatcher::pools_for(const Job& job) const {
   if (!job.only_at.empty()) {
     const auto owner = backends_.find(job.only_at);
-    return owner == backends_.end() ? nullptr : owner->second->pool;
+    if (owner == backends_.end() || !owner->second->pool) return {};
+    return {owner->second->pool};
   }
-  // An engine may answer to names that it does not list, so with one pool it is asked.
-  if (pools_.size() == 1) return pools_.begin()->second;
-  const auto unnamed = pools_.find("");
-  std::shared_ptr<Pool> best = unnamed == pools_.end() ? nullptr : unnamed->second;
-  ptrdiff_t most = -1;
+  std::vector<std::shared_ptr<Pool>> found;
   for (const auto& entry : pools_) {
-    const Pool& pool = *entry.second;
-    const auto name = pool.names.find(job.model);
-    if (name == pool.names.end()) continue;
-    const ptrdiff_t usable = std::ranges::count_if(
-        name->second.replicas, [&](int replica) { return pool.replicas[replica]->usable(); });
-    if (usable > most) std::tie(best, most) = std::tie(entry.second, usable);
+    // An engine may answer to names that it does not list, so with one pool it is asked.
+    if (pools_.size() == 1 || entry.second->names.contains(job.model))
+      found.push_back(entry.second);
+  }
+  if (found.empty() && pools_.contains("")) found.push_back(pools_.at(""));
+  return found;
+}
+
+// Several pools list one name while a model is rolled out under an alias.
+Dispatcher::Choice Dispatcher::choose_pool(const Job& job) const {
+  Choice best;
+  double least = HUGE_VAL;
+  for (const std::shared_ptr<Pool>& pool : pools_for(job)) {
+    std::vector<int> replicas = pool->candidates(job);
+    std::erase_if(replicas, [&](int replica) {
+      const Backend& backend = *pool->replicas[replica];
+      return !backend.usable() || std::ranges::count(job.tried, backend.id) > 0 ||
+             (!job.tried.empty() && backend.condition.resting(context_.now()));
+    });
+    double load = pool->router.view().requests.count;
+    double with_room = kSliverOfRoom;
+    for (const int replica : replicas) {
+      const ty_replica& seen = *ty_replica_at(&pool->router.view(), replica);
+      load += seen.in_flight + 1;
+      with_room += seen.state == TY_READY;
+    }
+    if (!best.pool) best.pool = pool;
+    if (replicas.empty() || load / with_room >= least) continue;
+    least = load / with_room;
+    best = {pool, std::move(replicas)};
   }
   return best;
 }
 
 void Dispatcher::refuse_unknown(Job& job) {
   const bool all_known =
-      std::ranges::all_of(backends_, [](auto& b) { return b.second->has_been_up(); });
+      std::ranges::all_of(backends_, [](auto& b) { return b.second->pool != nullptr; });
   if (pools_.empty() || !all_known || !job.only_at.empty())
     return job.on_refused(Ending::kNoBackend, no_backend(job));
   if (job.model.empty()) {
@@ -51,28 +75,19 @@ void Dispatcher::refuse_unknown(Job& job) {
                   fmt::format("there is no model {}; see /v1/models", quote(job.model))});
 }
 
-std::vector<int> Dispatcher::usable_for(const Job& job) const {
-  std::vector<int> replicas = job.pool->candidates(job);
-  std::erase_if(replicas, [&](int replica) {
-    const Backend& backend = *job.pool->replicas[replica];
-    return !backend.usable() || std::ranges::count(job.tried, backend.id) > 0;
-  });
-  return replicas;
-}
-
 void Dispatcher::submit(Job& job) {
-  if (!job.pool) {
-    job.pool = find_pool(job);
-    if (!job.pool) return refuse_unknown(job);
-    job.pool->rescale(job);
+  Choice choice = choose_pool(job);
+  if (!choice.pool) return refuse_unknown(job);
+  Pool& pool = *choice.pool;
+  if (!std::exchange(job.pool, choice.pool)) {
+    pool.rescale(job);
     job.request.prefix = job.prefix;
-    const auto name = job.pool->names.find(job.model);
-    if (name != job.pool->names.end() && name->second.adapter)
+    const auto name = pool.names.find(job.model);
+    if (name != pool.names.end() && name->second.adapter)
       job.request.adapter = hash_text(job.model);
     retries_left_ = std::min(retries_left_ + context_.config().retry_budget, kMostRetriesSaved);
   }
-  Pool& pool = *job.pool;
-  std::vector<int> allowed = usable_for(job);
+  std::vector<int>& allowed = choice.replicas;
   if (allowed.empty()) return job.on_refused(Ending::kNoBackend, no_backend(job));
   // With no restriction, a job may also go to a back end that comes up while it waits.
   const bool restricted =
@@ -146,7 +161,7 @@ void Dispatcher::end_prefill(Job& job) {
   if (job.pool->router.holding()) schedule_pump();
 }
 
-void Dispatcher::on_first_token(Job& job) {
+void Dispatcher::on_output(Job& job) {
   end_prefill(job);
   job.backend->condition.on_output(std::exchange(job.trial, false), context_.now());
   job.backend->log_change("");
@@ -172,23 +187,37 @@ void Dispatcher::leave(Job& job, Ending ending, std::string_view reason,
   sync_state(*backend);
 }
 
+bool Dispatcher::has_stand_in(const Job& job) const {
+  const Nanos now = context_.now();
+  return std::ranges::any_of(pools_for(job), [&](const std::shared_ptr<Pool>& pool) {
+    return std::ranges::any_of(pool->candidates(job), [&](int replica) {
+      const Backend& other = *pool->replicas[replica];
+      return &other != job.backend.get() && other.usable() && !other.condition.resting(now) &&
+             other.condition.state(now) != Condition::State::kOnTrial;
+    });
+  });
+}
+
+// The request may be to blame. So it counts against one back end at most, and never the last.
 void Dispatcher::judge(Job& job, Ending ending) {
   Condition& condition = job.backend->condition;
+  const Nanos now = context_.now();
   const bool trial = std::exchange(job.trial, false);
-  // Some engines answer a bad request with 500, and one client must not close the last of them.
-  const bool expendable = job.pool->count_usable() > 1;
   if (ending == Ending::kCompleted) {
-    condition.on_output(trial, context_.now());
-    condition.on_success();
-  } else if (ending == Ending::kBackendLost || (ending == Ending::kBackendError && expendable)) {
-    condition.on_failure(trial, context_.now());
-  } else {
-    condition.on_no_verdict(trial);
+    condition.on_output(trial, now);
+    return condition.on_success();
   }
+  const bool failed = ending == Ending::kBackendLost || ending == Ending::kBackendError;
+  if (failed && (trial || job.tried.size() == 1) && has_stand_in(job))
+    return condition.on_failure(trial, now);
+  condition.on_no_verdict(trial);
+  const bool serves_none = ending == Ending::kBadRequest && job.backend->jobs.size() == 1 &&
+                           condition.count_refusal() >= kRefusalsBeforeRest;
+  if ((ending == Ending::kBackendBusy || serves_none) && has_stand_in(job)) condition.rest(now);
 }
 
 bool Dispatcher::allow_retry(const Job& job, bool charged) {
-  if (std::ssize(job.tried) > context_.config().max_retries || usable_for(job).empty())
+  if (std::ssize(job.tried) > context_.config().max_retries || choose_pool(job).replicas.empty())
     return false;
   const bool affordable = !charged || retries_left_ >= 1;
   ++(affordable ? context_.stats.retries : context_.stats.retries_denied);

@@ -23,7 +23,7 @@ class Dispatcher {
 
   // The job hears of the outcome by on_dispatch() or on_refused(), perhaps before this returns.
   void submit(Job& job);
-  void on_first_token(Job& job);
+  void on_output(Job& job);    // Its first token, or one that ends a stall.
   void end_prefill(Job& job);  // For a job whose first token cannot be seen.
 
   // Ends the present attempt, if there is one. A completed job gives its record.
@@ -44,10 +44,16 @@ class Dispatcher {
   bool all_checked() const;
 
  private:
+  struct Choice {
+    std::shared_ptr<Pool> pool;
+    std::vector<int> replicas;  // That are usable, and for a retry worth trying.
+  };
+
   // dispatcher.cpp: jobs.
-  std::shared_ptr<Pool> find_pool(const Job& job) const;
+  std::vector<std::shared_ptr<Pool>> pools_for(const Job& job) const;
+  Choice choose_pool(const Job& job) const;
   void refuse_unknown(Job& job);
-  std::vector<int> usable_for(const Job& job) const;
+  bool has_stand_in(const Job& job) const;
   void judge(Job& job, Ending ending);
   void schedule_pump();
   void pump(Pool& pool);

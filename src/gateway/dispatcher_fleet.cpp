@@ -70,6 +70,9 @@ void Dispatcher::place(Backend& backend) {
   const std::string model = backend.models().empty() ? "" : backend.models().front().id;
   if (!backend.pool || backend.pool->model != model) {
     leave_pool(backend);
+    if (model.empty())
+      context_.log("back end {} lists no model, so it gets only the names that no other lists",
+                   backend.name);
     std::shared_ptr<Pool>& pool = pools_[model];
     if (!pool)
       pool = std::make_shared<Pool>(context_, model, roster_.lineup(), [this] { schedule_pump(); });

@@ -132,7 +132,7 @@ void Door::refuse(http::Reply& reply, int status, std::string_view reason) {
   turn_away(reply, {status, refusal_code(status), std::string(reason)});
 }
 
-void Door::send_health(http::Reply& reply) {
+void Door::send_health(http::Reply& reply) const {
   const bool ready = !draining_ && services_.dispatcher.any_usable();
   reply.send(ready ? 200 : 503, kJsonType,
              fmt::format(R"({{"status":"{}"}})", ready       ? "ok"
@@ -166,16 +166,18 @@ void Door::proxy(http::Reply& reply, Order order, Target target) {
   order.api = wire::api_at(head.path()).value_or(wire::Api::kResponses);
   if (target == Target::kPrompt) {
     order.facts = requests_.read(reply.body());
-    if (order.facts && order.api == wire::Api::kResponses)
-      stored = order.facts->previous_response_id;
-    // A body that cannot be read could carry a priority of the client's choosing.
-    if (!order.facts && context_.config().set_priority)
+    stored = order.facts ? order.facts->previous_response_id : "";
+    // A body that cannot be read could name a priority, or another tenant's response.
+    const bool guarded =
+        head.path().starts_with("/v1/responses") && !context_.config().keys.empty();
+    if (!order.facts && (guarded || context_.config().set_priority))
       return turn_away(reply, {400, "bad_json", "the body is not a JSON object"});
   }
   if (!stored.empty()) {
     const ResponseOwners::Owner* owner = services_.owners.find(stored);
     const uint64_t tenant = order.tenant.empty() ? 0 : hash_text(order.tenant);
-    if (owner && owner->tenant != tenant)
+    const bool lost = target == Target::kStoredResponse && services_.dispatcher.pools().size() > 1;
+    if (owner ? owner->tenant != tenant : lost)
       return turn_away(reply, {404, "not_found", "there is no response " + quote(stored)});
     if (owner) order.only_at = owner->backend;
   }

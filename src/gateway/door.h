@@ -38,7 +38,7 @@ class Door : public http::Handler {
   Target target_of(const http::Head& head) const;
   std::optional<wire::ApiError> check(const http::Head& head, Order& order) const;
   std::optional<wire::ApiError> identify(const http::Head& head, Order& order) const;
-  void send_health(http::Reply& reply);
+  void send_health(http::Reply& reply) const;
   void send_models(http::Reply& reply);
   void proxy(http::Reply& reply, Order order, Target target);
   void turn_away(http::Reply& reply, const wire::ApiError& error);

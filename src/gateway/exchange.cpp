@@ -11,6 +11,9 @@ namespace {
 constexpr Nanos kPrefillNsPerToken = 100 * kMicrosecond;
 constexpr Nanos kShortestPrefillNs = 50 * kMillisecond;
 
+// For so long, silence is no sign of a stall.
+constexpr Nanos kSlowPrefillNsPerToken = kMillisecond;
+
 }  // namespace
 
 Exchange::Exchange(Services& services, http::Reply& reply, Order order)
@@ -72,8 +75,7 @@ void Exchange::on_timer() {
   if (!streaming_) services_.dispatcher.end_prefill(*this);
   if (deadline_ns() > context_.now()) return timer_.set(deadline_ns());
   if (answer_.ended) return complete();
-  // Otherwise it is only overloaded. An answer that is not streamed may only be long.
-  if (streaming_ && backend->silent_since(heard_ns_)) backend->stall();
+  if (backend->silent_since(heard_ns_)) backend->stall();  // Otherwise it is only overloaded.
   const char* reason = first_token_ns_ != 0 ? "the back end stopped sending tokens"
                        : streaming_         ? "the back end sent no token in time"
                                             : "the back end did not answer in time";
@@ -81,17 +83,23 @@ void Exchange::on_timer() {
     fail(Ending::kTimedOut, {504, "backend_timeout", reason}, reason);
 }
 
-bool Exchange::awaits_output(bool even_unstreamed) const {
-  return !paused_ && (streaming_ || (even_unstreamed && wire::generates(order_.api)));
+Job::Wait Exchange::wait() const {
+  if (paused_ || answer_.ended) return Wait::kNothing;
+  if (first_token_ns_ != 0) return Wait::kNextToken;
+  if (context_.now() - dispatched_ns_ < dispatch.prefill_tokens * kSlowPrefillNsPerToken)
+    return Wait::kNothing;
+  return streaming_ ? Wait::kFirstToken : Wait::kWholeAnswer;
 }
 
+// Only once, in case it is this request's own prefill that takes so long.
 void Exchange::on_stall() {
-  if (streaming_) retry(Ending::kTimedOut, "its tokens have stopped");
+  if (streaming_ && tried.size() == 1) retry(Ending::kTimedOut, "its tokens have stopped");
 }
 
 void Exchange::on_failure(const http::Failure& failure) {
   using Kind = http::Failure::Kind;
-  if (answer_.ended || answer_.error_status) return complete();
+  // A server that refuses a request before reading it all resets the connection.
+  if (answer_.ended || answer_.error_status || (status_ >= 400 && !framed_)) return complete();
   if (failure.kind == Kind::kLocal) {
     return fail(Ending::kQueueFull, {503, "gateway_full", "the gateway has no socket to spare"},
                 failure.reason);

@@ -42,7 +42,7 @@ class Exchange : public http::Responder, Job, http::Listener {
   void on_dispatch() override;
   void on_refused(Ending ending, const wire::ApiError& error) override;
   void on_stall() override;
-  bool awaits_output(bool even_unstreamed) const override;
+  Wait wait() const override;
   void on_failure(const http::Failure& failure) override;
   void on_gone(bool stalled) override;
   Nanos deadline_ns() const;

@@ -75,9 +75,9 @@ void Exchange::relay_event(std::string_view event) {
     services_.owners.add(answer_.response_id, {backend->name, request.tenant});
   if (answer_.token_events == 0) return;
   backend->on_progress();
-  if (first_token_ns_ != 0) return;
-  first_token_ns_ = heard_ns_;
-  services_.dispatcher.on_first_token(*this);
+  if (first_token_ns_ != 0 && !backend->condition.stalled()) return;
+  if (first_token_ns_ == 0) first_token_ns_ = heard_ns_;
+  services_.dispatcher.on_output(*this);
   if (deadline_ns() < timer_.when()) timer_.set(deadline_ns());
 }
 

@@ -65,8 +65,8 @@ void Gateway::apply(const Setup& setup) {
   context_.set_config(setup.config);
   roster_.apply(setup);
   dispatcher_.apply(setup);
-  if (!before) return journal_.reopen();
   if (before == &config) return;
+  journal_.switch_files();
 
   const Config& first = *first_config_;
   if (config.server.host != first.server.host || config.server.port != first.server.port ||
@@ -77,11 +77,6 @@ void Gateway::apply(const Setup& setup) {
   const auto& tls = config.server.tls && first.server.tls ? config.server.tls : first.server.tls;
   if (server_) server_->update(limits(), tls);
   if (admin_server_) admin_server_->update({}, tls);
-  try {
-    journal_.reopen();
-  } catch (const Error& error) {
-    context_.log("{}; the logs stay where they were", error.what());
-  }
 }
 
 void Gateway::on_reload(const std::optional<Error>& error) {

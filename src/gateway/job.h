@@ -26,8 +26,9 @@ class Job {
   // Its back end has stopped making tokens. It may move to another.
   virtual void on_stall() = 0;
 
-  // Whether it would hear from a working engine soon: not if it waits for its own client.
-  virtual bool awaits_output(bool even_unstreamed) const = 0;
+  // What a working engine would owe it by now. Nothing, if it waits for its own client.
+  enum class Wait { kNothing, kWholeAnswer, kFirstToken, kNextToken };
+  virtual Wait wait() const = 0;
 
   // The job's own.
   Request request;

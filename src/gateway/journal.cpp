@@ -45,15 +45,15 @@ std::vector<uint32_t> block_hashes(const Receipt& receipt, uint64_t salt) {
 Journal::Journal(Context& context)
     : context_(context), salt_(mix(std::random_device()(), std::random_device()())) {}
 
-void Journal::reopen() {
-  const auto open = [](const std::string& path) {
-    return path.empty() ? nullptr : std::make_shared<AppendLog>(path);
-  };
-  auto access_log = open(context_.config().access_log);
-  auto trace = open(context_.config().record);
+Journal::~Journal() {
+  if (access_log_) access_log_->finish();
+  if (trace_) trace_->finish();
+}
+
+void Journal::switch_files() {
   lost_before_ = lost_lines();
-  access_log_ = std::move(access_log);
-  trace_ = std::move(trace);
+  access_log_ = context_.config().access_log;
+  trace_ = context_.config().record;
 }
 
 uint64_t Journal::lost_lines() const {

@@ -39,9 +39,11 @@ struct Receipt {
 class Journal {
  public:
   explicit Journal(Context& context);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
 
-  // Opens the configured files anew, as after they were rotated. Throws Error.
-  void reopen();
+  void switch_files();  // To those of a new configuration.
 
   void add(const Receipt& receipt);
   void add_refusal(const http::Reply& reply, std::string_view request_id, int status,

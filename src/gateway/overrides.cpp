@@ -49,15 +49,13 @@ std::string policy_id(const Policy& policy) {
                      constants);
 }
 
-OverrideStore::OverrideStore(fs::path folder) : folder_(std::move(folder)) {
+http::Descriptor OverrideStore::lock() const {
   std::error_code error;
   fs::create_directories(folder_ / "modules", error);
-  if (!error) return;
-  throw Error(fmt::format("cannot make {}: {}", printable(folder_.string()), error.message()),
-              "give a writable folder as --state-dir");
-}
-
-http::Descriptor OverrideStore::lock() const {
+  if (error) {
+    throw Error(fmt::format("cannot make {}: {}", printable(folder_.string()), error.message()),
+                "give a writable folder as --state-dir");
+  }
   const fs::path path = folder_ / "lock";
   http::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0660));
   const auto deadline = std::chrono::steady_clock::now() + kLockWait;
@@ -110,7 +108,7 @@ void OverrideStore::remove_unused_modules(const Overrides& overrides) const {
   ids.insert(ids.end(), {overrides.canary, overrides.shadow});
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder_ / "modules", ignored)) {
- const fs::path& path = entry.path();
+    const fs::path& path = entry.path();
     const std::string digest = path.stem();
     if (is_sha256(digest) && std::ranges::count(ids, digest, digest_in) == 0)
       fs::remove(path, ignored);

@@ -36,9 +36,10 @@ struct Overrides {
 // Failures throw Error.
 class OverrideStore {
  public:
-  explicit OverrideStore(std::filesystem::path folder);
+  explicit OverrideStore(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // Keeps other gateways out while the result lives. Hold it for all the calls below.
+  // Makes the folder, and keeps other gateways out while the result lives. Hold it for all the
+  // calls below.
   http::Descriptor lock() const;
 
   Overrides read() const;

@@ -18,8 +18,8 @@ class ResponseOwners {
     uint64_t tenant = 0;
   };
 
-  void add(const std::string& id, Owner owner) {
-    if (!owners_.try_emplace(id, std::move(owner)).second) return;
+  void add(const std::string& id, const Owner& owner) {
+    if (!owners_.try_emplace(id, owner).second) return;
     order_.push_back(id);
     if (order_.size() <= kMaxResponses) return;
     owners_.erase(order_.front());

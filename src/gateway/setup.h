@@ -47,7 +47,6 @@ class Editor {
   void promote_canary();
   void set_shadow(const std::optional<Policy>& policy);
   void drop_policy(const std::string& id);  // From every seat.
-  void reset() { overrides_ = {}; }
 
   std::vector<Policy> take_loaded() { return std::move(loaded_); }
 

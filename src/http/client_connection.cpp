@@ -131,7 +131,7 @@ void Origin::Connection::on_timer() {
   on_closed("connecting took too long");
 }
 
-void Origin::Connection::fail(Failure failure) {
+void Origin::Connection::fail(const Failure& failure) {
   Listener& listener = call_->listener_;
   close();
   listener.on_failure(failure);

@@ -23,7 +23,7 @@ class Origin::Connection : public std::enable_shared_from_this<Connection>, Chan
   void on_closed(std::string_view failure) override;
   void on_timer();
   void complete(bool reusable);
-  void fail(Failure failure);
+  void fail(const Failure& failure);
 
   Origin& origin_;  // Not to be used after close().
   Loop& loop_;

@@ -39,6 +39,8 @@ size_t Server::Connection::on_data(std::string_view bytes) {
     channel_.pause(phase_ == Phase::kResponding);  // A pipelined request waits for its turn.
     return 0;
   }
+  if (phase_ == Phase::kBetween && bytes.find_first_not_of("\r\n") == std::string_view::npos)
+    return bytes.size();
   got_bytes_ = true;
   if (phase_ == Phase::kBetween) enter(Phase::kHead);
   std::string_view rest = bytes;

@@ -70,14 +70,19 @@ struct AppendLog::Shared {
 };
 
 AppendLog::AppendLog(const std::string& path) {
-  const int fd = path == "-" ? STDOUT_FILENO
-                             : open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+  if (path == "-") {
+    start(STDOUT_FILENO, false);
+    return;
+  }
+  // Without blocking, or a named pipe with no reader would never open.
+  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
   if (fd < 0) {
     const char* cause = std::strerror(errno);
     throw Error(fmt::format("cannot write {}: {}", printable(path), cause),
                 "check that the folder exists and is writable");
   }
-  start(fd, path != "-");
+  fcntl(fd, F_SETFL, O_APPEND);
+  start(fd, true);
 }
 
 AppendLog::AppendLog(int fd) { start(fd, false); }
@@ -92,6 +97,12 @@ void AppendLog::start(int fd, bool owned) {
 }
 
 AppendLog::~AppendLog() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->closing = true;
+  shared_->changed.notify_all();
+}
+
+void AppendLog::finish() {
   std::unique_lock lock(shared_->mutex);
   shared_->closing = true;
   shared_->changed.notify_all();

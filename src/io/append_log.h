@@ -18,9 +18,12 @@ class AppendLog {
   explicit AppendLog(int fd);  // Which stays open.
   AppendLog(const AppendLog&) = delete;
   AppendLog& operator=(const AppendLog&) = delete;
-  ~AppendLog();  // Waits a few seconds for what is pending.
+  ~AppendLog();  // What is pending is still written, while the process lives.
 
   void add(std::string_view line);  // Without its line feed.
+
+  // Before the process ends: waits a few seconds for what is pending, and writes no more.
+  void finish();
 
   // Lines that could not be written, or found kMaxPendingBytes waiting.
   uint64_t lost() const;

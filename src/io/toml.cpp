@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "io/file.h"
+#include "io/unicode.h"
 
 namespace tokenyard {
 namespace {
@@ -63,7 +64,9 @@ Settings parse_toml(std::string_view text, const std::string& source) {
 }
 
 Settings read_toml(const std::filesystem::path& path, int newest_version) {
-  Settings settings = parse_toml(read_file(path, kMaxBytes), printable(path.string()));
+  std::string text = read_file(path, kMaxBytes);
+  if (auto decoder = Utf16Decoder::detect(text)) text = std::string(decoder->decode(text));
+  Settings settings = parse_toml(text, printable(path.string()));
   if (settings.integer("version", 1, INT32_MAX) > newest_version) {
     throw Error(settings.origin("version") + " is newer than this release reads",
                 "upgrade Tokenyard");

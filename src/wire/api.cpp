@@ -33,9 +33,10 @@ std::optional<Api> api_at(std::string_view path) {
   if (path == "/v1/chat/completions") return Api::kChat;
   if (path == "/v1/completions") return Api::kCompletions;
   if (path == "/v1/embeddings") return Api::kEmbeddings;
-  if (path == "/v1/responses") return Api::kResponses;
+  if (path == "/v1/responses" || path == "/v1/responses/compact") return Api::kResponses;
   if (path == "/v1/messages") return Api::kMessages;
-  if (path == "/v1/messages/count_tokens") return Api::kCountTokens;
+  if (path == "/v1/messages/count_tokens" || path == "/v1/responses/input_tokens")
+    return Api::kCountTokens;
   return std::nullopt;
 }
 

@@ -106,7 +106,8 @@ std::optional<std::vector<ListedModel>> read_model_list(std::string_view text) {
     models.push_back(
         {entry["id"], entry.contains("parent") && entry["parent"].is_string(), entry.dump()});
   }
-  std::ranges::stable_partition(models, [](const ListedModel& model) { return !model.adapter; });
+  std::stable_partition(models.begin(), models.end(),
+                        [](const ListedModel& model) { return !model.adapter; });
   return models;
 }
 

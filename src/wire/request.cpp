@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <charconv>
 #include <initializer_list>
 
 #include "base/random.h"
@@ -17,6 +18,7 @@ namespace ondemand = simdjson::ondemand;
 using ondemand::json_type;
 
 constexpr size_t kMediaBytes = size_t{1024} * kBytesPerToken;  // An image costs about so much.
+constexpr size_t kMostMediaBytes = 4 << 20;  // Or a small body could make a huge text.
 constexpr size_t kLongestName = 1024;
 constexpr size_t kKeptScratchBytes = 1 << 20;
 constexpr size_t kMaxPromptBytes = size_t{kMaxRequestTokens} * kBytesPerToken;
@@ -34,29 +36,28 @@ std::string_view raw_text(ondemand::value value) {
   return token.substr(1, token.size() - 2);
 }
 
-std::string_view key_of(ondemand::field& field) {
+// With escaped letters spelled out in `room`, or a client could slip a key past us to the engine.
+std::string_view key_of(ondemand::field& field, std::string& room) {
   const char* start = field.key().raw();
   const char* end = start;
   while (*end != '"') end += *end == '\\' ? 2 : 1;
-  return {start, end};
-}
-
-// However it is escaped, or a client could slip its own past the rewrite.
-bool spells_priority(std::string_view key) {
-  for (const char letter : std::string_view("priority")) {
-    const bool escaped = key.starts_with('\\');
-    if (escaped ? lower(key.substr(0, 6)) != fmt::format("\\u{:04x}", int{letter})
-                : !key.starts_with(letter))
-      return false;
+  std::string_view key(start, end);
+  if (key.find('\\') == std::string_view::npos) return key;
+  for (room.clear(); !key.empty();) {
+    unsigned char letter = key.front();
+    const bool escaped =
+        key.size() >= 6 && key.starts_with("\\u00") &&
+        std::from_chars(key.data() + 4, key.data() + 6, letter, 16).ptr == key.data() + 6;
+    room += static_cast<char>(letter);
     key.remove_prefix(escaped ? 6 : 1);
   }
-  return key.empty();
+  return room;
 }
 
 std::string_view whole_text(ondemand::value value) {
   if (value.is_scalar()) return value.raw_json_token();
-  if (value.type() == json_type::array) return ondemand::array(value).raw_json();
-  return ondemand::object(value).raw_json();
+  if (value.type() == json_type::array) return value.get_array().value().raw_json();
+  return value.get_object().value().raw_json();
 }
 
 std::optional<int64_t> whole_number(ondemand::value value) {
@@ -96,7 +97,8 @@ class Flattener {
 
  private:
   void add_field(ondemand::field& field, int depth) {
-    const std::string_view key = key_of(field);
+    std::string room;
+    const std::string_view key = key_of(field, room);
     // Clients move cache marks from turn to turn.
     if (key == "cache_control" || (key == "type" && !with_keys_)) return;
     if (with_keys_) text_ += key;
@@ -108,7 +110,7 @@ class Flattener {
     const uint64_t hash = hash_bytes(std::string_view(text_).substr(start));
     text_.resize(start);
     add_hash(hash, sizeof hash);
-    text_.resize(start + kMediaBytes);
+    if (start < kMostMediaBytes) text_.resize(start + kMediaBytes);
   }
 
   void add_hash(uint64_t hash, size_t bytes) {
@@ -124,7 +126,7 @@ template <typename Use>
 void with_member(ondemand::value value, std::string_view name, Use use) {
   if (value.type() != json_type::object) return;
   for (ondemand::field field : value.get_object()) {
-    if (key_of(field) == name) use(field.value());
+    if (std::string room; key_of(field, room) == name) use(field.value());
   }
 }
 
@@ -153,7 +155,8 @@ struct RequestReader::State {
 
 void RequestReader::State::read_field(ondemand::field& field, const char* body,
                                       RequestFacts& facts) {
-  const std::string_view key = key_of(field);
+  std::string room;
+  const std::string_view key = key_of(field, room);
   ondemand::value value = field.value();
   const auto set_session = [&](ondemand::value name) {
     if (name.type() == json_type::string)
@@ -179,7 +182,7 @@ void RequestReader::State::read_field(ondemand::field& field, const char* body,
     with_member(value, "user_id", set_session);
   } else if (key == "previous_response_id") {
     facts.previous_response_id = name_in(value);
-  } else if (spells_priority(key)) {
+  } else if (key == "priority") {
     const std::string_view token = trim(whole_text(value));
     facts.priority = parse_integer(token);
     facts.priority_values.push_back({static_cast<size_t>(token.data() - body), token.size()});

@@ -38,8 +38,9 @@ Convention convention_of(const Table& table, const ColumnMap& columns) {
   if (vidur || burst_gpt) return {kInSeconds, true};
 
   // Bailian's traces have the same names, with smaller blocks and times in seconds.
-  const bool mooncake = is(Field::kTime, "timestamp") && is(Field::kInput, "inputlength") &&
-                        columns.block_tokens().value_or(kMooncakeBlockTokens) == kMooncakeBlockTokens;
+  const bool mooncake =
+      is(Field::kTime, "timestamp") && is(Field::kInput, "inputlength") &&
+      columns.block_tokens().value_or(kMooncakeBlockTokens) == kMooncakeBlockTokens;
   if (mooncake && is(Field::kHashes, "hashids")) return {kInMilliseconds, true};
   return {mooncake && table.is_json() ? kInMilliseconds : kInSeconds, false};
 }

@@ -1,6 +1,8 @@
 """Back ends that refuse, die, hang and come back."""
 
 import json
+import socket
+import struct
 import time
 
 import pytest
@@ -32,7 +34,30 @@ def test_a_refusal_does_not_open_the_breaker(engine, serve, status):
         assert (answer.status, answer.body) == (status, b'{"error":"no"}')
     assert (answer.headers["retry-after"] is None) == (status == 400)
     assert [gateway.backend(one)["state"] for one in backends] == ["ready", "ready"]
-    assert sum(len(one.calls) for one in backends) == (10 if status == 400 else 20)
+    assert (gateway.metric("retries_total") == 0) == (status == 400)
+
+
+@pytest.mark.parametrize("status", [404, 429, 503])
+def test_one_that_refuses_at_once_does_not_draw_all_the_traffic(engine, serve, status):
+    hole, good = engine(lambda call: call.answer(status)), engine()
+    gateway = serve([hole, good], "--max-retries 0")
+    good.behave = good.hold_after_token
+    eventually(lambda: gateway.begin().head().status == 200)
+    good.behave = lambda call: call.stream(token(), DONE)
+    assert [gateway.post().status for _ in range(200)].count(200) > 120
+    hole.behave = good.behave
+    eventually(lambda: gateway.post().headers["x-tokenyard-backend"] == hole.url)
+
+
+def test_a_refusal_before_the_body_is_read_passes_and_counts_for_nothing(engine, serve):
+    def reset(call):
+        call.send(b"HTTP/1.0 400 Bad\r\n\r\nno")
+        call.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        raise OSError
+
+    gateway = serve([engine(reset), engine(reset)], "--breaker-failures 1")
+    assert {(answer.status, answer.body) for answer in at_once(6, gateway.post)} == {(400, b"no")}
+    assert gateway.metric("usable_backends") == 2
 
 
 def test_failures_open_the_breaker_and_only_a_trial_closes_it(engine, serve):
@@ -52,10 +77,12 @@ def test_failures_open_the_breaker_and_only_a_trial_closes_it(engine, serve):
     assert gateway.backend(bad)["state"] == "warming"
 
 
-def test_one_client_s_500s_do_not_take_out_the_last_back_end(engine, serve):
-    backends = [engine(lambda call: call.answer(500)) for _ in range(2)]
-    gateway = serve(backends, "--breaker-failures 2 --breaker-cooldown 100")
-    assert {gateway.post().status for _ in range(12)} == {500}
+@pytest.mark.parametrize("fault", [lambda call: call.answer(500), lambda call: call.hang_up()])
+def test_one_client_s_poison_does_not_take_out_the_last_back_end(engine, serve, fault):
+    gateway = serve(
+        [engine(fault) for _ in range(3)], "--breaker-failures 2 --breaker-cooldown 100"
+    )
+    assert {gateway.post().status for _ in range(12)} <= {500, 502}
     assert gateway.metric("usable_backends") == 1
 
 
@@ -83,8 +110,8 @@ def test_a_failure_before_the_first_byte_is_retried_elsewhere(engine, serve, fau
 
 
 def test_retries_stop_when_the_budget_is_spent(engine, serve):
-    backends = [engine(lambda call: call.answer(503)) for _ in range(4)]
-    gateway = serve(backends, "--retry-budget 0.125 --max-retries 3")
+    backends = [engine(lambda call: call.answer(502)) for _ in range(4)]
+    gateway = serve(backends, "--retry-budget 0.125 --max-retries 3 --breaker-failures 1000")
     for _ in range(200):
         gateway.post()
     assert sum(len(one.calls) for one in backends) == 200 + 100 + 24
@@ -182,6 +209,41 @@ def test_a_stall_is_seen_when_every_client_gives_up_early(engine, serve):
         return gateway.backend(hung)["state"] == "stalled"
 
     eventually(give_up)
+
+
+def test_a_stream_queued_behind_an_unstreamed_answer_is_no_stall(engine, serve):
+    backend = engine()
+    backend.behave = backend.hold_before_token
+    gateway = serve([backend], "--stall-timeout 0.2")
+    pending = [gateway.begin(chat(stream=False))]
+    eventually(lambda: backend.calls)
+    pending.append(gateway.begin())
+    time.sleep(1)
+    backend.release.set()
+    assert {one.finish().status for one in pending} == {200}
+    assert "stalled" not in gateway.service.log
+
+
+def test_unstreamed_timeouts_eject_an_engine_and_a_token_ends_a_stall(engine, serve):
+    def pause(call):
+        call.start()
+        call.chunk(token())
+        backend.wait(call)
+        while not call.is_cancelled(within=0.02):
+            call.chunk(token())
+
+    backend = engine()
+    backend.behave = backend.hold_before_token
+    gateway = serve([backend], "--response-timeout 0.2 --breaker-cooldown 100")
+    assert gateway.post(chat(stream=False)).status == 504
+    assert gateway.backend(backend)["state"] == "stalled"
+
+    backend.behave = pause
+    gateway = serve([backend], "--stall-timeout 0.5 --breaker-cooldown 100")
+    gateway.begin()
+    eventually(lambda: gateway.backend(backend)["state"] == "stalled")
+    backend.release.set()
+    eventually(lambda: gateway.backend(backend)["state"] == "warming")
 
 
 def test_an_engine_s_token_count_tells_a_long_answer_from_a_stall(engine, serve):

@@ -1,6 +1,8 @@
 """Policies, the admin API, reloading and draining."""
 
 import json
+import os
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -214,6 +216,41 @@ def test_the_file_is_reloaded_and_a_bad_one_changes_nothing(engine, serve, tmp_p
     old.release.set()
     assert pending.finish().body == token() + DONE
     eventually(lambda: '"class":"b"' in (tmp_path / "access").read_text())
+
+
+def test_a_reload_cannot_open_the_gateway_or_hang_it(engine, serve, tmp_path):
+    config = tmp_path / "gateway.toml"
+    config.write_text('api-key = ["one"]\n', encoding="utf-16")
+    gateway = serve([engine()], "--config gateway.toml")
+    os.mkfifo(tmp_path / "unread")
+    for text, words in [
+        ("", "no API keys left"),
+        ('api-key = ["two"]\naccess-log = "no/folder"', "no/folder"),
+        ('api-key = ["two"]\naccess-log = "unread"', "unread"),
+    ]:
+        config.write_text(text)
+        assert words in gateway.admin("reload", status=400)["error"]["message"]
+        assert [gateway.post(key=key).status for key in (None, "one", "two")] == [401, 200, 401]
+
+    (tmp_path / "gateway.toml.state" / "state.json").write_text("{")
+    gateway.admin("reset")
+    shutil.rmtree(tmp_path / "gateway.toml.state")
+    config.write_text('api-key = ["two"]')
+    gateway.admin("reload")
+    assert gateway.post(key="two").status == 200
+
+
+def test_a_class_that_a_reload_removes_no_longer_outranks_the_rest(engine, serve, tmp_path):
+    backend = engine()
+    backend.behave = backend.hold_before_token
+    (tmp_path / "gateway.toml").write_text("")
+    gateway = serve([backend], "--config gateway.toml")
+    (tmp_path / "gateway.toml").write_text('class = ["web:priority=1", "batch:priority=2"]')
+    gateway.admin("reload")
+    for _ in range(16):
+        gateway.begin()
+    eventually(lambda: len(backend.calls) == 16)
+    assert gateway.outcomes("held_too_long") == 0
 
 
 def test_sigterm_lets_streams_and_held_requests_finish(engine, serve):

@@ -119,6 +119,27 @@ def test_models_and_adapters_go_to_the_back_ends_that_list_them(engine, serve):
     assert gateway.post(chat(model="sql")).code == "no_backend"
 
 
+def test_an_alias_of_two_models_is_shared_and_fails_over(engine, serve):
+    backends = blue, green = engine(models=["v1", "m"]), engine(models=["v2", "m"])
+    for one in backends:
+        one.behave = one.hold_after_token
+    gateway = serve(backends)
+    for _ in range(10):
+        gateway.begin().head()
+    assert (len(blue.calls), len(green.calls)) == (5, 5)
+    blue.behave, green.behave = (lambda call: call.answer(502)), (lambda call: call.answer())
+    assert {gateway.post().status for _ in range(8)} == {200}
+    assert gateway.backend(blue)["state"] == "broken"
+
+
+def test_a_model_that_is_not_up_yet_is_not_answered_by_another(engine, serve):
+    up, loading = engine(), engine()
+    loading.health = 503
+    gateway = serve([up, f"{loading.url},model=big"])
+    assert gateway.post(chat(model="big")).code == "no_backend"
+    assert not up.calls
+
+
 def test_a_single_model_s_engine_judges_what_the_gateway_cannot(engine, serve):
     backend = engine(lambda call: call.answer(400, b'{"detail":"theirs"}'))
     gateway = serve([backend])
@@ -148,7 +169,9 @@ def test_a_stored_response_is_found_again_and_only_by_its_tenant(engine, serve):
     assert gateway.post(later, "/v1/responses", key="a").json()["id"] == name
     assert gateway.get(f"/v1/responses/{name}", key="a").json()["id"] == name
     assert gateway.get(f"/v1/responses/{name}", key="b").status == 404
-    assert gateway.post(later, "/v1/responses", key="b").status == 404
+    for body in (json.dumps(later), json.dumps(later).replace("s_r", "s\\u005fr")):
+        assert gateway.post(body.encode(), "/v1/responses", key="b").status == 404
+    assert gateway.post(json.dumps(later).encode("utf-16"), "/v1/responses", key="b").status == 400
 
 
 def test_prefix_aware_routing_follows_the_text(engine, serve):

@@ -73,9 +73,10 @@ SlotResult flood_slots(size_t slots, bool metrics, bool streams) {
   SlotResult result;
   constexpr int kSteps = 30'000;
   for (int step = 0; step < kSteps; ++step) {
-    const Nanos now = step * 10 * kMillisecond;
+    const Nanos now = step * (10 * kMillisecond);
     for (; !ends.empty() && *ends.begin() <= now; ends.erase(ends.begin())) router.on_leave(0, 100);
-    if (ty_class_at(&router.view(), 1)->held < 50) router.enqueue(2 * step, {now, 100, 1, 1}, now);
+    if (ty_class_at(&router.view(), 1)->held < 50)
+      router.enqueue(uint64_t{2} * step, {now, 100, 1, 1}, now);
     if (random.uniform() < 0.0004 * slots) router.enqueue(2 * step + 1, {now, 100, 1, 0}, now);
     while (const std::optional<Dispatch> sent = router.route(now)) {
       chats += sent->id % 2;

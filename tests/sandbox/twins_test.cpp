@@ -17,7 +17,7 @@ std::vector<std::tuple<uint64_t, int, int>> decisions_of(const Policy& policy,
   std::deque<Dispatch> flying;
   std::vector<std::tuple<uint64_t, int, int>> decisions;
   for (int id = 0; id < 6000; ++id) {
-    const Nanos now = id * 20 * kMillisecond;
+    const Nanos now = id * (20 * kMillisecond);
     const ty_view view = router.view();
     const auto any = [&](uint32_t count) { return static_cast<int>(random.between(0, count - 1)); };
     const int replica = any(view.replicas.count);

@@ -34,6 +34,10 @@ TEST(RequestReader, CountsTokenIdsExactlyAndAnImageAsAFixedSum) {
   };
   EXPECT_EQ(with_image('a').prompt_tokens, 1024);
   EXPECT_EQ(shared_blocks(with_image('a'), with_image('b')), 0);
+
+  std::string many = R"({"input":[0)";
+  for (int i = 0; i < 100'000; ++i) many += R"(,{"file":"a"})";
+  EXPECT_LT(facts_of(many + "]}").prompt_tokens, 2'000'000);
 }
 
 TEST(RequestReader, PassesOverValuesOfOddTypesAndDepths) {

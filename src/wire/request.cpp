@@ -56,8 +56,8 @@ std::string_view key_of(ondemand::field& field, std::string& room) {
 
 std::string_view whole_text(ondemand::value value) {
   if (value.is_scalar()) return value.raw_json_token();
-  if (value.type() == json_type::array) return value.get_array().value().raw_json();
-  return value.get_object().value().raw_json();
+  if (value.type() == json_type::array) return value.get_array().value().raw_json().value();
+  return value.get_object().value().raw_json().value();
 }
 
 std::optional<int64_t> whole_number(ondemand::value value) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "scale/reading.h"
+
+// Kubernetes' HorizontalPodAutoscaler with its default behaviour, for a metric of pods.
+
+namespace tokenyard {
+
+inline constexpr Nanos kHpaDownWindow = 300 * kSecond;
+
+// The count that one reading asks for, before stabilisation. Requests held in routers count as in
+// flight, and replicas that are not ready as having no metric.
+int hpa_proposal(const Reading& reading, const Demand& demand, double target_in_flight);
+
+// The most that a fleet may grow to in 15 seconds.
+int hpa_growth_limit(int replicas);
+
+}  // namespace tokenyard

@@ -27,6 +27,7 @@ from tokenyard._commands import (
     catalog,
     check_policy,
     export,
+    forecast,
     inspect,
     new_policy,
     plan,
@@ -57,6 +58,7 @@ from tokenyard._planning import (
 from tokenyard._policies import PolicyCheck, PolicyFile, Scenario
 from tokenyard._records import Result
 from tokenyard._replaying import Replay, ReplayedClass
+from tokenyard._scaling import Forecast, ForecastScore, ForecastStep, Scaling, ScalingBin
 from tokenyard._simulation import (
     ClassMetrics,
     ClientMetrics,
@@ -83,6 +85,9 @@ __all__ = [
     "Export",
     "Fit",
     "FleetRun",
+    "Forecast",
+    "ForecastScore",
+    "ForecastStep",
     "FrontierPoint",
     "GraphInspection",
     "GraphLayer",
@@ -106,6 +111,8 @@ __all__ = [
     "Requests",
     "Result",
     "RunColumns",
+    "Scaling",
+    "ScalingBin",
     "Scenario",
     "Score",
     "Simulation",
@@ -120,6 +127,7 @@ __all__ = [
     "catalog",
     "check_policy",
     "export",
+    "forecast",
     "get_include",
     "inspect",
     "new_policy",

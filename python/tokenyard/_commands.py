@@ -11,6 +11,7 @@ from tokenyard._planning import BestCandidate, Plan
 from tokenyard._policies import PolicyCheck, PolicyFile
 from tokenyard._records import load
 from tokenyard._replaying import Replay
+from tokenyard._scaling import Forecast
 from tokenyard._simulation import Comparison, PolicyRun, Simulation
 
 
@@ -29,17 +30,24 @@ def plan(call: Call) -> Plan:
 def simulate(call: Call, *, keep_requests: bool = True) -> Simulation | Comparison:
     """Runs a trace or generated traffic through a simulated fleet.
 
-    A list of policies, or more than one however given, returns a Comparison. The arrays in
-    `requests` take about 170 bytes a request; keep_requests=False leaves them empty.
+    A list of policies or autoscalers, or more than one however given, returns a Comparison. The
+    arrays in `requests` take about 170 bytes a request; keep_requests=False leaves them empty.
     """
     reply = call.run(bool(keep_requests))
     runs = reply.json.get("policies", [reply.json])
     requests = [Requests._from_core(each) for each in reply.requests or [{}] * len(runs)]
-    if len(runs) == 1 and isinstance(call.given.get("policy"), str | os.PathLike | None):
+    choices = call.given.get("policy"), call.given.get("autoscaler")
+    if len(runs) == 1 and all(isinstance(each, str | os.PathLike | None) for each in choices):
         return reply.to(Simulation, requests=requests[0])
     pairs = zip(runs, requests, strict=True)
     policies = tuple(load(PolicyRun, run, requests=each) for run, each in pairs)
     return reply.to(Comparison, policies=policies)
+
+
+@mirror("forecast")
+def forecast(call: Call) -> Forecast:
+    """Backtests the autoscaler's forecast on a series of request rates."""
+    return call.run().to(Forecast)
 
 
 @mirror("replay")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tokenyard._columns import Requests
 from tokenyard._records import Record, Result, record
+from tokenyard._scaling import Scaling
 
 
 @record
@@ -122,6 +123,9 @@ class FleetRun(Metrics, Pool):
     """How this fleet or load differs from all that were measured."""
     gpu_time_share: dict[str, float]
     classes: dict[str, ClassMetrics]
+    autoscaler: str | None
+    scaling: Scaling | None
+    """If it is not None, `gpus`, `replicas` and `fleet` are those at the start."""
 
 
 @record
@@ -138,7 +142,10 @@ class Simulation(PolicyRun, Result):
 
 @record
 class Comparison(Result):
-    """What simulate() returns for several policies. Index it by place or by a policy's name."""
+    """What simulate() returns for several policies or autoscalers.
+
+    Index it by place, or by a name: "nash", "hpa" or "hpa + nash".
+    """
 
     _headline = "policies"
 
@@ -146,7 +153,10 @@ class Comparison(Result):
 
     def __getitem__(self, policy: int | str) -> PolicyRun:
         if isinstance(policy, str):
-            return {run.policy: run for run in self.policies}[policy]
+            for run in self.policies:
+                if policy in (run.policy, run.autoscaler, f"{run.autoscaler} + {run.policy}"):
+                    return run
+            raise KeyError(policy)
         return self.policies[policy]
 
     def __iter__(self) -> Iterator[PolicyRun]:

@@ -46,6 +46,7 @@ std::vector<Command> all_commands();  // In the order of --help.
 
 Command plan_command();
 Command simulate_command();
+Command forecast_command();
 Command serve_command();
 Command validate_command();
 Command calibrate_command();

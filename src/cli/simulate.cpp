@@ -6,6 +6,8 @@
 #include "base/parallel.h"
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
+#include "cli/load_flags.h"
+#include "cli/scale_flags.h"
 #include "cli/workload_flags.h"
 #include "report/format.h"
 #include "report/html.h"
@@ -24,7 +26,8 @@ std::vector<std::string> file_labels(std::span<const Run> runs) {
   if (runs.size() == 1) return {""};
   std::vector<std::string> labels;
   for (const Run& run : runs) {
-    const std::string name = std::filesystem::path(run.fleet.router.policy.describe()).filename();
+    std::string name = std::filesystem::path(run.fleet.router.policy.describe()).filename();
+    if (run.fleet.scaling) name = fmt::format("{}.{}", run.fleet.scaling->scaler.name(), name);
     std::string label = name;
     for (int n = 2; std::ranges::count(labels, label) > 0; ++n)
       label = fmt::format("{}.{}", name, n);
@@ -46,7 +49,7 @@ void execute(Run& run, const Settings& settings, const std::string& label, Recor
   if (const auto path = settings.text("csv"))
     csv.emplace(path_for(*path, label), run.workload.classes);
   if (const auto path = settings.text("timeline")) {
-    timeline.emplace(path_for(*path, label), run.fleet, run.workload.classes);
+    timeline.emplace(path_for(*path, label), run.fleet.at_largest(), run.workload.classes);
   }
   int64_t ended = 0;
   Hooks hooks;
@@ -57,7 +60,7 @@ void execute(Run& run, const Settings& settings, const std::string& label, Recor
     if (requests) requests->add(record);
     if (++ended % 50'000 > 0) return;
     console.progress(fmt::format("{} of {}", with_commas(ended),
-                                 count_of(run.workload.num_requests, "request")));
+                                 count_of(run.workload.expected_requests(), "request")));
   };
   if (timeline || recorder) {
     hooks.on_steps = [&](const StepRecord& step) {
@@ -77,13 +80,9 @@ void execute(Run& run, const Settings& settings, const std::string& label, Recor
 }
 
 void run_simulate(const Settings& settings, Console& console) {
-  Fleet fleet = read_one_fleet(settings, console);
-  const Workload workload = read_workload(settings, console);
-  std::vector<Run> runs;
-  for (const Policy& policy : read_policies(settings)) {
-    fleet.router.policy = policy;
-    runs.push_back({fleet, workload});
-  }
+  const Fleet fleet = read_one_fleet(settings, console);
+  const Workload workload = read_changing_workload(settings, console);
+  std::vector<Run> runs = read_simulations(settings, fleet, workload, console);
   std::vector<RequestColumns> requests;
   if (console.wants(Console::Form::kRequests))
     requests.assign(runs.size(), RequestColumns(workload.classes));
@@ -93,7 +92,7 @@ void run_simulate(const Settings& settings, Console& console) {
     std::vector<Recorder> recorders;
     if (const auto path = settings.text("html")) {
       page.emplace(*path);
-      recorders.assign(runs.size(), Recorder(fleet, workload.classes));
+      for (const Run& run : runs) recorders.emplace_back(run.fleet.at_largest(), workload.classes);
     }
     const std::vector<std::string> labels = file_labels(runs);
     parallel_for(runs.size(), available_cores(), [&](size_t i) {
@@ -120,7 +119,7 @@ Command simulate_command() {
                           {"timeline", "FILE", "Write a timeline for ui.perfetto.dev"},
                           {"html", "FILE", "Write a page of interactive charts"}}),
            model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
-           workload_flags(), objective_flags()},
+           workload_flags(), load_flags(), objective_flags(), scaling_flags()},
           run_simulate};
 }
 

@@ -12,8 +12,6 @@ namespace {
 
 using enum Flag::Kind;
 
-constexpr int64_t kMaxRequests = 10'000'000'000;
-
 void read_lengths(const Settings& settings, Workload& workload, Console& console) {
   const auto path = settings.text("trace");
   if (!path) {
@@ -48,8 +46,8 @@ void read_arrivals(const Settings& settings, Workload& workload, Console& consol
   workload.arrival_sigma = settings.number("arrival-sigma", 0, 5);
   workload.time_scale = settings.number("time-scale", 1e-9, 1e9).value_or(workload.time_scale);
   workload.max_concurrency = settings.integer("max-concurrency", 1, 10'000'000).value_or(0);
-  if (!workload.trace && !workload.request_rate && workload.max_concurrency == 0 &&
-      !settings.has("total-gpus")) {
+  if (!workload.trace && !workload.request_rate && !workload.load &&
+      workload.max_concurrency == 0 && !settings.has("total-gpus")) {
     console.note("all requests arrive at once; set --request-rate or --max-concurrency");
   }
 }
@@ -116,10 +114,11 @@ FlagGroup objective_flags() {
 }
 
 Workload read_workload(const Settings& settings, Console& console,
-                       std::shared_ptr<const Trace> trace) {
-  Workload workload{.trace = std::move(trace)};
+                       std::shared_ptr<const Trace> trace, std::shared_ptr<const LoadCurve> load) {
+  Workload workload{.trace = std::move(trace), .load = std::move(load)};
   if (!workload.trace) read_lengths(settings, workload, console);
   if (workload.trace) workload.num_requests = std::ssize(workload.trace->requests);
+  if (workload.load) workload.num_requests = kMaxRequests;
   read_arrivals(settings, workload, console);
   workload.num_requests =
       settings.integer("num-prompts", 0, kMaxRequests).value_or(workload.num_requests);

@@ -7,6 +7,8 @@
 
 namespace tokenyard {
 
+inline constexpr int64_t kMaxRequests = 10'000'000'000;
+
 FlagGroup workload_flags();
 FlagGroup objective_flags();
 
@@ -14,9 +16,10 @@ FlagGroup objective_flags();
 std::vector<RequestClass> read_classes(const Settings& settings, const Trace* trace);
 
 // Throws Error.
-// `trace`, if given, stands in for --trace and the lengths.
+// `trace`, if given, stands in for --trace and the lengths, and `load` for the rate.
 Workload read_workload(const Settings& settings, Console& console,
-                       std::shared_ptr<const Trace> trace = nullptr);
+                       std::shared_ptr<const Trace> trace = nullptr,
+                       std::shared_ptr<const LoadCurve> load = nullptr);
 
 // The flags that give `workload` again, where it differs from `given` only in load and length.
 std::vector<std::string> workload_arguments(const Workload& workload, const Settings& given);

@@ -17,6 +17,9 @@ class Spec {
   std::optional<double> number(const std::string& name, double low, double high) const {
     return values_.number(name, low, high);
   }
+  std::optional<int64_t> integer(const std::string& name, int64_t low, int64_t high) const {
+    return values_.integer(name, low, high);
+  }
   double require(const std::string& name, double low, double high) const;
 
  private:

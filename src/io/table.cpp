@@ -52,8 +52,8 @@ std::unique_ptr<Rows> open_rows(LineReader& lines, const std::vector<std::string
 
 }  // namespace
 
-Table::Table(const std::string& path, const std::vector<std::string>& wanted)
-    : lines_(path), rows_(open_rows(lines_, wanted)) {}
+Table::Table(LineReader lines, const std::vector<std::string>& wanted)
+    : lines_(std::move(lines)), rows_(open_rows(lines_, wanted)) {}
 
 std::optional<Table::Column> Table::find(std::string_view name) const {
   const std::string folded = fold_name(name);

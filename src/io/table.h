@@ -25,7 +25,9 @@ class Table {
   using Column = size_t;
 
   // `wanted` holds the names that will be looked for. They tell the header from titles above it.
-  Table(const std::string& path, const std::vector<std::string>& wanted);
+  Table(const std::string& path, const std::vector<std::string>& wanted)
+      : Table(LineReader(path), wanted) {}
+  Table(LineReader lines, const std::vector<std::string>& wanted);
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
 

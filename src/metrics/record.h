@@ -24,6 +24,8 @@ enum class Outcome : uint8_t {
   kErrorEvent,
   kBrokenStream,
   kTimedOut,
+
+  kReplicaFailed,
 };
 
 struct OutcomeText {
@@ -32,7 +34,7 @@ struct OutcomeText {
 };
 
 // In the order of Outcome.
-inline constexpr std::array<OutcomeText, 12> kOutcomes = {{
+inline constexpr std::array<OutcomeText, 13> kOutcomes = {{
     {"completed", "completed"},
     {"empty_prompt", "the prompt has no tokens"},
     {"prompt_too_long", "the prompt is longer than --max-model-len"},
@@ -45,6 +47,7 @@ inline constexpr std::array<OutcomeText, 12> kOutcomes = {{
     {"error_event", "the stream carried an error"},
     {"broken_stream", "the answer ended before it was whole"},
     {"timeout", "the answer took longer than --timeout"},
+    {"replica_failed", "its replica crashed after the first token"},
 }};
 
 // The life of one request. A failed one has only its arrival and finish times.

@@ -80,6 +80,7 @@ class Collector {
   explicit Collector(std::span<const RequestClass> classes);
 
   void add(const RequestRecord& record);
+  void extend_to(Nanos end_ns) { end_ns_ = std::max(end_ns_, end_ns); }
   Histogram& token_gaps(int class_index) { return classes_[class_index].itl; }
 
   Summary summarize_class(int class_index);

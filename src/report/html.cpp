@@ -83,15 +83,21 @@ std::string plan_page(const PlanReport& report) {
     data["recorded"] = Recorder::to_json({&recorder, 1});
     data["question"]["clients"] = best.workload.max_concurrency;
   }
-  return page(data, {"run", "latency", "replicas", "timeline", "breakdown", "frontier", "plan"});
+  return page(data,
+              {"run", "latency", "replicas", "zoom", "timeline", "breakdown", "frontier", "plan"});
 }
 
 std::string simulation_page(std::span<const Run> runs, std::span<const Recorder> recorders) {
   TY_CHECK(!runs.empty() && runs.size() == recorders.size());
-  return page({{"report", Json::parse(to_json(runs))},
-               {"wording", wording({&runs.front().fleet, 1})},
-               {"recorded", Recorder::to_json(recorders)}},
-              {"run", "latency", "replicas", "timeline", "breakdown", "simulate"});
+  return page(
+      {{"report", Json::parse(to_json(runs))},
+       {"wording", wording({&runs.front().fleet, 1})},
+       {"recorded", Recorder::to_json(recorders)}},
+      {"run", "latency", "replicas", "zoom", "timeline", "breakdown", "scaling", "simulate"});
+}
+
+std::string forecast_page(std::string_view json) {
+  return page({{"report", Json::parse(json)}}, {"zoom", "forecast"});
 }
 
 std::string validation_page(std::string_view json) {

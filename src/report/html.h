@@ -17,7 +17,8 @@ std::string plan_page(const PlanReport& report);
 // One run in full, or several compared. Each has its recorder.
 std::string simulation_page(std::span<const Run> runs, std::span<const Recorder> recorders);
 
-// From what `validate --json` prints.
+// From what those commands print with --json.
+std::string forecast_page(std::string_view json);
 std::string validation_page(std::string_view json);
 
 }  // namespace tokenyard

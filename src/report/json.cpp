@@ -4,6 +4,7 @@
 
 #include "report/format.h"
 #include "report/json_values.h"
+#include "report/scaling.h"
 #include "report/text.h"
 
 namespace tokenyard {
@@ -65,6 +66,10 @@ Json run_json(const Run& run) {
     json["gpu_time_share"][std::string(name)] = share;
   }
   json["classes"] = classes_json(run.workload, result.classes, Vantage::kEngine);
+  json["autoscaler"] = run.fleet.scaling ? Json(run.fleet.scaling->scaler.name()) : Json();
+  json["scaling"] = scaling_json(run);
+  if (result.scaling)
+    json["cost_per_hour"] = run.mean_gpus() * run.fleet.deployment.gpu.price_per_hour;
   return json;
 }
 

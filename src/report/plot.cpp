@@ -82,6 +82,13 @@ class Canvas {
 
 }  // namespace
 
+TimeAxis time_axis(double span_s) {
+  for (const TimeAxis axis : {TimeAxis{"days", 86400}, {"hours", 3600}, {"minutes", 60}}) {
+    if (span_s >= kTicks * axis.seconds) return axis;
+  }
+  return {"seconds", 1};
+}
+
 std::string plot(const std::vector<Series>& series, const std::string& x_label,
                  const std::string& y_label) {
   Canvas canvas(series);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/format.h"
+#include "report/scaling.h"
 #include "report/summary_text.h"
 #include "report/text.h"
 #include "report/text_table.h"
@@ -18,7 +19,14 @@ std::string heading(const Run& run, bool with_policy) {
       fmt::format("Simulated {} on {} × {}: {}, {}", printable(deployment.model->name),
                   with_commas(fleet.gpus()), printable(deployment.gpu.name), describe_pools(fleet),
                   deployment.engine.name());
-  if (with_policy) text += ", " + printable(fleet.router.policy.describe());
+  if (fleet.scaling) {
+    text = fmt::format("Simulated {} on {}: replicas of {} that start in {}, {}",
+                       printable(deployment.model->name), printable(deployment.gpu.name),
+                       deployment.layout.describe(),
+                       duration_text(to_seconds(fleet.scaling->scaler.startup_ns)),
+                       deployment.engine.name());
+  }
+  if (with_policy) text += ", " + printable(label_of(run));
   if (fleet.routers > 1) text += ", " + count_of(fleet.routers, "router");
   return text + "\n\n";
 }
@@ -45,7 +53,7 @@ std::string figures(const Run& run) {
              fmt::format("{} a replica, {}, {} of prompt tokens found", count_of(tokens, "token"),
                          count_of(summary.totals.preemptions, "preemption"),
                          percent(summary.prefix_hit_rate()))});
-  if (const int engines = run.fleet.pools().front().engines(); engines > 1) {
+  if (const int engines = run.fleet.pools().front().engines(); engines > 1 && !run.fleet.scaling) {
     const auto [fewest, most] =
         std::ranges::minmax(std::span(result.replica_requests).first(engines));
     table.add({"Balance", fmt::format("{} to {} {}", with_commas(fewest), count_of(most, "request"),
@@ -78,7 +86,8 @@ std::string time_table(const SimResult& result) {
 }
 
 std::string one_run(const Run& run) {
-  std::string text = heading(run, true) + verdict_text(run.workload, run.result.summary);
+  std::string text =
+      heading(run, true) + verdict_text(run.workload, run.result.summary) + scaling_text(run);
   if (run.result.summary.totals.completed() == 0) return text;
   text += "\n" + latency_table(run.result.summary) + uncertainty_text(run, "  ");
   if (run.workload.classes.size() > 1) {
@@ -90,6 +99,7 @@ std::string one_run(const Run& run) {
 }
 
 std::string several_runs(std::span<const Run> runs) {
+  if (runs[0].fleet.scaling) return heading(runs[0], false) + scalers_text(runs);
   const bool objectives = has_objectives(runs[0].workload);
   const Run& best = *std::ranges::min_element(runs, {}, [](const Run& run) {
     return std::pair(-run.result.summary.totals.good, run.result.summary.e2el.mean_ms);

@@ -37,14 +37,17 @@ struct ScalerConfig {
 
   Nanos interval_ns = 15 * kSecond;  // Between readings.
   Nanos startup_ns = 300 * kSecond;
-  Nanos up_cooldown_ns = 0;                 // After growing. Queue pressure does not wait for it.
-  Nanos down_cooldown_ns = 120 * kSecond;   // For which fewer must have sufficed.
-  Nanos idle_ns = 900 * kSecond;            // Without a request, before the last replica goes.
+  Nanos up_cooldown_ns = 0;                // After growing. Queue pressure does not wait for it.
+  Nanos down_cooldown_ns = 120 * kSecond;  // For which fewer must have sufficed.
+  Nanos idle_ns = 900 * kSecond;           // Without a request, before the last replica goes.
   uint64_t seed = 0;
 
   // For kOracle: the highest load between two times.
   std::function<double(Nanos, Nanos)> peak_load;
 
+  static ScalerConfig usual(ScalerKind kind);  // With that kind's margin and cool-down.
+
+  double replicas_for(double load) const { return capacity.replicas_for(load) * (1 + margin); }
   std::string_view name() const { return kScalerNames[static_cast<size_t>(kind)]; }
   bool forecasts() const { return kind == ScalerKind::kHybrid || kind == ScalerKind::kLstm; }
   bool needs_capacity() const { return kind != ScalerKind::kHpa && kind != ScalerKind::kStatic; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "scale/config.h"
+#include "base/error.h"
 
 namespace tokenyard {
 namespace {
@@ -29,6 +29,13 @@ int hpa_proposal(const Reading& reading, const Demand& demand, double target_in_
   if (within_tolerance(usage) || (usage > 1) != grows) return reading.target;
   const int count = hpa_count(damped);
   return grows ? std::max(count, reading.target) : std::min(count, reading.target);
+}
+
+void choose_hpa_target(ScalerConfig& config) {
+  if (config.hpa_target == 0) config.hpa_target = config.capacity.in_flight / (1 + config.margin);
+  if (config.hpa_target > 0) return;
+  throw Error("the hpa autoscaler has no target",
+              "give --hpa-target, in requests for each replica");
 }
 
 int hpa_growth_limit(int replicas) { return std::max(2 * replicas, replicas + 4); }

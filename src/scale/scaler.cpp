@@ -11,7 +11,10 @@
 
 namespace tokenyard {
 namespace {
-double KK(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+double KK(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
 
 constexpr int kIntervalsInGap = 3;
 constexpr Nanos kHpaPeriod = 15 * kSecond;
@@ -60,9 +63,6 @@ struct Scaler::State {
       : config(std::move(given)), meter(config), recent_need(config.down_cooldown_ns) {}
 
   void note(const Reading& reading);
-  double replicas_for(double load) const {
-    return config.capacity.replicas_for(load) * (1 + config.margin);
-  }
   Need need_of_load(const Reading& reading, const Demand& demand, ScaleDecision& decision) const;
   void settle(const Reading& reading, Need need, ScaleDecision& decision);
 
@@ -82,7 +82,7 @@ void Scaler::State::note(const Reading& reading) {
   const bool gap = span_ns > kIntervalsInGap * config.interval_ns;
   const std::optional<Demand>& demand = reading.demand;
   const bool whole = demand && demand->unread == 0;
-  meter.add(reading, whole ? std::min(span_ns, gap ? config.interval_ns : span_ns) : 0);
+  meter.add(reading, whole ? (gap ? config.interval_ns : span_ns) : 0);
 
   if (!last || gap || !whole) blind_ns = now;
   if (blind_ns == now || demand->requests_per_s > 0 || demand->in_flight + demand->held > 0)
@@ -95,30 +95,33 @@ void Scaler::State::note(const Reading& reading) {
 Need Scaler::State::need_of_load(const Reading& reading, const Demand& demand,
                                  ScaleDecision& decision) const {
   const Nanos now = reading.now_ns;
-  const double load = demand.unread > 0 ? std::max(meter.load(), meter.load_of(demand)) : meter.load();
+  const double load =
+      demand.unread > 0 ? std::max(meter.load(), meter.load_of(demand)) : meter.load();
   Need need;
   if (config.kind == ScalerKind::kOracle) {
     decision.forecast = decision.upper =
         config.peak_load(now, now + config.startup_ns + config.interval_ns);
-    need.raise(replicas_for(*decision.upper), ScaleReason::kForecast);
+    need.raise(config.replicas_for(*decision.upper), ScaleReason::kForecast);
     return need;
   }
   if (const std::optional<Outlook> outlook = meter.outlook()) {
     decision.forecast = outlook->median;
     decision.upper = outlook->upper;
-    need.raise(replicas_for(outlook->upper), ScaleReason::kForecast);
+    need.raise(config.replicas_for(outlook->upper), ScaleReason::kForecast);
   }
-  need.raise(replicas_for(load), ScaleReason::kLoad);
+  need.raise(config.replicas_for(load), ScaleReason::kLoad);
 
   const int queued = demand.held + demand.waiting;
   if (config.kind != ScalerKind::kLstm && queued > kPressingQueue * reading.ready) {
-    const double work_s = queued * ratio(meter.load_of(meter.usual()), meter.usual().requests_per_s);
-    const double catch_up_s = kCatchUp * to_seconds(std::max(config.startup_ns, 4 * config.interval_ns));
-    need.raise(replicas_for(load) + work_s / catch_up_s, ScaleReason::kQueue);
+    const double work_s =
+        queued * ratio(meter.load_of(meter.usual()), meter.usual().requests_per_s);
+    const double catch_up_s =
+        kCatchUp * to_seconds(std::max(config.startup_ns, 4 * config.interval_ns));
+    need.raise(config.replicas_for(load) + work_s / catch_up_s, ScaleReason::kQueue);
   }
   if (now - whole_ns > 2 * config.startup_ns + config.interval_ns && need.replicas > 0) {
-    need.replicas += std::min<double>(reading.target - reading.ready,
-                                      std::ceil(kMostBroken * need.replicas));
+    need.replicas +=
+        std::min<double>(reading.target - reading.ready, std::ceil(kMostBroken * need.replicas));
   }
   return need;
 }
@@ -179,7 +182,8 @@ ScaleDecision Scaler::decide(const Reading& given) {
   Need need{.reason = ScaleReason::kLoad};
   if (config.kind == ScalerKind::kHpa) {
     need = {1.0 * hpa_proposal(reading, demand, config.hpa_target), ScaleReason::kInFlight};
-  } else if (const Need by_load = state.need_of_load(reading, demand, decision); by_load.replicas > 0) {
+  } else if (const Need by_load = state.need_of_load(reading, demand, decision);
+             by_load.replicas > 0) {
     need = by_load;
   }
 
@@ -208,14 +212,15 @@ void Scaler::consult(Router& router, const Reading& reading, ScaleDecision& deci
   const Demand& usual = state_->meter.usual();
   if (decision.forecast && decision.upper) {
     const double growth = ratio(*decision.forecast, state_->meter.load_of(usual));
-    const double needed = std::min<double>(state_->replicas_for(*decision.upper), INT32_MAX);
-    const ty_forecast forecast{.size = sizeof(ty_forecast),
-                               .replicas = static_cast<uint32_t>(whole_replicas(needed)),
-                               .time_ns = reading.now_ns + config.startup_ns,
-                               .requests_per_s = growth * usual.requests_per_s,
-                               .input_tokens_per_s = growth * usual.input_tokens_per_s,
-                               .output_tokens_per_s = growth * usual.output_tokens_per_s,
-                               .upper_ratio = std::max(ratio(*decision.upper, *decision.forecast), 1.0)};
+    const double needed = std::min<double>(config.replicas_for(*decision.upper), INT32_MAX);
+    const ty_forecast forecast{
+        .size = sizeof(ty_forecast),
+        .replicas = static_cast<uint32_t>(whole_replicas(needed)),
+        .time_ns = reading.now_ns + config.startup_ns,
+        .requests_per_s = growth * usual.requests_per_s,
+        .input_tokens_per_s = growth * usual.input_tokens_per_s,
+        .output_tokens_per_s = growth * usual.output_tokens_per_s,
+        .upper_ratio = std::max(ratio(*decision.upper, *decision.forecast), 1.0)};
     router.set_forecasts({&forecast, 1});
   } else {
     router.set_forecasts({});
@@ -224,8 +229,9 @@ void Scaler::consult(Router& router, const Reading& reading, ScaleDecision& deci
     return static_cast<uint32_t>(std::clamp(replicas, config.min_replicas, config.max_replicas));
   };
   const uint32_t recommended = count(decision.replicas);
-  const uint32_t chosen = router.scale({recommended, count(0), count(INT32_MAX), config.startup_ns},
-                                       reading.now_ns).replicas;
+  const uint32_t chosen =
+      router.scale({recommended, count(0), count(INT32_MAX), config.startup_ns}, reading.now_ns)
+          .replicas;
   if (chosen == recommended) return;
   decision.replicas = static_cast<int>(chosen);
   decision.reason = ScaleReason::kPolicy;

@@ -1,2 +1,2 @@
-tokenyard_library(sim PUBLIC tokenyard_cost tokenyard_policy)
+tokenyard_library(sim PUBLIC tokenyard_cost tokenyard_scale)
 tokenyard_hot(tokenyard_sim)

@@ -61,6 +61,12 @@ std::vector<Deployment*> Fleet::deployments() {
   return all;
 }
 
+Fleet Fleet::at_largest() const {
+  Fleet largest = *this;
+  if (scaling) largest.replicas = std::max(replicas, scaling->scaler.max_replicas);
+  return largest;
+}
+
 std::string Fleet::describe() const {
   std::string own = fmt::format("{} × {}", replicas, deployment.layout.describe());
   if (!prefill) return own;
@@ -69,9 +75,13 @@ std::string Fleet::describe() const {
 }
 
 void check_fleet(const Fleet& fleet) {
+  if (fleet.scaling && fleet.pooled()) {
+    throw Error("a fleet with prefill and decode pools cannot be scaled, or made to fail",
+                "use replicas that do both, or size the pools with plan");
+  }
   int64_t gpus = 0;
   int64_t engines = 0;
-  for (const Pool& pool : fleet.pools()) {
+  for (const Pool& pool : fleet.at_largest().pools()) {
     try {
       check_deployment(pool.deployment);
     } catch (const Error& error) {

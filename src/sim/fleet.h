@@ -7,6 +7,7 @@
 #include "cost/deployment.h"
 #include "cost/memory.h"
 #include "policy/router.h"
+#include "sim/scaling.h"
 
 namespace tokenyard {
 
@@ -33,6 +34,8 @@ struct Fleet {
   Nanos scrape_interval_ns = kSecond;
   std::optional<Pool> prefill;  // Of the same model, GPU and engine.
 
+  std::optional<Scaling> scaling;  // With it, `replicas` is the count at the start.
+
   // Makes the replicas above the decode pool, and gives both pools their roles.
   void set_prefill(Pool pool);
 
@@ -44,6 +47,8 @@ struct Fleet {
     return replicas * deployment.layout.dwdp + (prefill ? prefill->engines() : 0);
   }
   double cost_per_hour() const { return gpus() * deployment.gpu.price_per_hour; }
+
+  Fleet at_largest() const;  // With as many replicas as it may ever have.
 
   // "4 × TP 8", or "prefill 1 × DWDP 4; decode 2 × TP 8".
   std::string describe() const;

@@ -11,6 +11,10 @@ void EngineTotals::add(const EngineTotals& other, int gpus) {
   gpu_time.add(other.gpu_time, gpus);
 }
 
+double Run::mean_gpus() const {
+  return result.scaling ? ratio(result.gpu_hours * 3600, result.summary.duration_s) : fleet.gpus();
+}
+
 double SimResult::cost_per_million_output_tokens() const {
   return ratio(cost * 1e6, summary.totals.output_tokens);
 }

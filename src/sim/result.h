@@ -31,6 +31,7 @@ struct SimResult {
   std::vector<double> pool_usage;         // The share of each pool's time that it was busy.
   double gpu_hours = 0;
   double cost = 0;
+  std::optional<ScalingRecord> scaling;
 
   double cost_per_million_output_tokens() const;
   double cost_per_million_tokens() const;  // Input and output alike.
@@ -45,7 +46,10 @@ struct Run {
   Workload workload;
   SimResult result;
 
-  double tokens_per_s_per_gpu() const { return result.summary.output_throughput() / fleet.gpus(); }
+  double mean_gpus() const;
+  double tokens_per_s_per_gpu() const {
+    return ratio(result.summary.output_throughput(), mean_gpus());
+  }
   double tokens_per_s_per_user() const { return ratio(1000, result.summary.tpot.mean_ms); }
 };
 

@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "sim/agenda.h"
 #include "sim/handover.h"
+#include "sim/provisioner.h"
 #include "sim/replica.h"
 
 namespace tokenyard {
@@ -15,8 +16,8 @@ namespace {
 constexpr uint64_t kEventsPerCheck = 256;
 
 // The event loop. Its actors, in the order in which they act within one instant: the replicas, the
-// routers, and the clients.
-class Simulation {
+// routers, the clients, and the provisioner.
+class Simulation : Provisioner::Replicas {
  public:
   Simulation(const Fleet& fleet, const Workload& workload, const Hooks& hooks);
   SimResult run();
@@ -32,7 +33,19 @@ class Simulation {
   void fail(Sequence& sequence, Outcome outcome);
   void finish(const Sequence& sequence);
   void schedule_clients();
+  bool unfinished() const;
   SimResult results();
+
+  // The replicas, as the provisioner sees them. One may have several engines.
+  void wake_provisioner();
+  void create(int slot) override;
+  void set_state(int slot, uint32_t state) override;
+  void crash(int slot) override;
+  int in_flight(int slot) const override;
+  int waiting(int slot) const override;
+  int held() const override { return static_cast<int>(held_); }
+  Router& first_router() override { return routers_.front(); }
+  void lose(Sequence& sequence);
 
   const Fleet& fleet_;
   const Workload& workload_;
@@ -46,11 +59,14 @@ class Simulation {
   std::pmr::unordered_map<int64_t, Sequence> live_;  // By id.
   int64_t held_ = 0;                                 // In all routers.
 
-  std::vector<Replica> replicas_;  // One for each engine.
-  int engines_;
+  std::vector<std::unique_ptr<Replica>> replicas_;  // One for each engine; null if it has stopped.
+  int engines_;                                     // The most that there may be.
+  int group_;                                       // Engines in a replica that scales.
+  ty_replica newest_;                               // The description of the last engine.
   std::deque<Router> routers_;
   std::vector<Nanos> scrape_ns_;
   std::vector<int64_t> replica_requests_;
+  std::optional<Provisioner> provisioner_;
   Agenda agenda_;
   Nanos now_ = 0;
   bool stopped_ = false;
@@ -64,16 +80,19 @@ Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks
       stream_(workload),
       upcoming_(stream_.next()),
       live_(&shared_.memory),
-      engines_(fleet.engines()),
-      replica_requests_(engines_),
-      agenda_(engines_ + fleet.routers + 1) {
+      engines_(fleet.at_largest().engines()),
+      group_(fleet.deployment.layout.dwdp),
+      replica_requests_(fleet.engines()),
+      agenda_(engines_ + fleet.routers + 2) {
   replicas_.reserve(engines_);
   for (const Pool& pool : fleet.pools()) {
     Context& context = contexts_.emplace_back(pool.deployment, shared_);
-    for (int i = 0; i < pool.engines(); ++i) replicas_.emplace_back(context, replicas_.size());
+    for (int i = 0; i < pool.engines(); ++i)
+      replicas_.push_back(std::make_unique<Replica>(context, replicas_.size()));
   }
   if (fleet.prefill) handover_.emplace(fleet);
   const std::vector<ty_replica> descriptions = describe_replicas(fleet);
+  newest_ = descriptions.back();
   for (int i = 0; i < fleet.routers; ++i) {
     const Router& router =
         routers_.emplace_back(fleet.router, Router::Identity{i, fleet.routers, workload.seed},
@@ -84,10 +103,21 @@ Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks
     agenda_.set(engines_ + i, scrape_ns_[i]);
   }
   schedule_clients();
+  if (!fleet.scaling) return;
+  provisioner_.emplace(*fleet.scaling, fleet.replicas, mean_lengths(workload).output,
+                       static_cast<Provisioner::Replicas&>(*this));
+  agenda_.set(engines_ + fleet.routers + 1, provisioner_->next_wake_ns());
+}
+
+// A fleet that scales is paid for until its load ends, even if that ends in silence.
+bool Simulation::unfinished() const {
+  if (upcoming_ || !live_.empty()) return true;
+  return provisioner_ && workload_.load && next_id_ < workload_.num_requests &&
+         now_ < workload_.load->end_ns();
 }
 
 SimResult Simulation::run() {
-  for (uint64_t event = 0; (upcoming_ || !live_.empty()) && !stopped_; ++event) {
+  for (uint64_t event = 0; unfinished() && !stopped_; ++event) {
     if (event % kEventsPerCheck == 0) check_interrupt();
     const auto [time_ns, actor] = agenda_.next();
     TY_CHECK(time_ns >= now_ && time_ns != kNever);
@@ -100,16 +130,18 @@ SimResult Simulation::run() {
       wake_replica(actor);
     } else if (actor < engines_ + fleet_.routers) {
       wake_router(actor - engines_);
-    } else {
+    } else if (actor == engines_ + fleet_.routers) {
       wake_clients();
+    } else {
+      wake_provisioner();
     }
   }
   return results();
 }
 
 void Simulation::wake_replica(int index) {
-  replicas_[index].wake(now_);
-  agenda_.set(index, replicas_[index].next_wake_ns());
+  replicas_[index]->wake(now_);
+  agenda_.set(index, replicas_[index]->next_wake_ns());
   for (const Sequence* sequence : shared_.first_tokens) {
     routers_[sequence->record.router].on_first_token(index, sequence->expected_prefill);
   }
@@ -125,6 +157,7 @@ void Simulation::wake_replica(int index) {
     sequence->prefix = sequence->request.prefix = {};
     hold(*sequence, Role::kDecode);
   }
+  if (provisioner_ && !shared_.finished.empty()) provisioner_->on_work_done(index / group_, now_);
   shared_.first_tokens.clear();
   shared_.finished.clear();
   shared_.prefilled.clear();
@@ -137,12 +170,14 @@ void Simulation::wake_router(int index) {
 }
 
 void Simulation::scrape(int router) {
-  for (int i = 0; i < engines_; ++i) {
-    routers_[router].on_metrics(i, replicas_[i].metrics(now_), now_);
+  for (int i = 0; i < std::ssize(replicas_); ++i) {
+    if (replicas_[i]) routers_[router].on_metrics(i, replicas_[i]->metrics(now_), now_);
   }
   // An idle fleet reads the same until the next request, so only the last scrape before it matters.
   const Nanos interval = fleet_.scrape_interval_ns;
-  const Nanos idle_ns = live_.empty() ? upcoming_->arrival_ns - now_ : 0;
+  const Nanos idle_ns = !live_.empty() ? 0
+                        : upcoming_    ? upcoming_->arrival_ns - now_
+                                       : kLongestTime;
   scrape_ns_[router] += std::max<int64_t>(idle_ns / interval, 1) * interval;
 }
 
@@ -166,8 +201,12 @@ void Simulation::wake_clients() {
     if (outcome != Outcome::kCompleted) return fail(sequence, outcome);
   }
   const int router = sequence.record.router = router_of(id, fleet_.routers, workload_.seed);
+  if (provisioner_) provisioner_->on_arrival(request);
   hold(sequence, first_role_);
   drain(router);
+  if (!provisioner_ || held_ != 1) return;
+  provisioner_->on_held(now_);
+  agenda_.set(engines_ + fleet_.routers + 1, provisioner_->next_wake_ns());
 }
 
 void Simulation::hold(Sequence& sequence, Role role) {
@@ -199,7 +238,7 @@ void Simulation::send(const Dispatch& dispatch) {
   --held_;
   Sequence& sequence = live_.at(dispatch.id);
   RequestRecord& record = sequence.record;
-  Replica& replica = replicas_[dispatch.replica];
+  Replica& replica = *replicas_[dispatch.replica];
   const Context& context = replica.context();
   const bool prefilled = record.prefill_replica >= 0;
   record.replica = dispatch.replica;
@@ -222,15 +261,90 @@ void Simulation::fail(Sequence& sequence, Outcome outcome) {
 void Simulation::finish(const Sequence& sequence) {
   const Hooks& hooks = shared_.hooks;
   shared_.collector.add(sequence.record);
+  if (provisioner_) {
+    const Objectives& objectives = workload_.classes[sequence.record.class_index].objectives;
+    provisioner_->on_end(sequence.record, sequence.record.meets(objectives));
+  }
   if (hooks.on_request) hooks.on_request(sequence.record);
   stopped_ = hooks.should_stop && hooks.should_stop();
   live_.erase(int64_t{sequence.record.id});
   if (workload_.max_concurrency > 0) schedule_clients();
 }
 
-SimResult Simulation::results() {
-  SimResult result{.summary = shared_.collector.summarize_all(),
+void Simulation::wake_provisioner() {
+  provisioner_->wake(now_);
+  agenda_.set(engines_ + fleet_.routers + 1, provisioner_->next_wake_ns());
+  for (int router = 0; router < fleet_.routers; ++router) drain(router);
+}
 
+void Simulation::create(int slot) {
+  newest_.state = TY_STARTING;
+  replicas_.resize(std::max<size_t>(replicas_.size(), size_t{1} * (slot + 1) * group_));
+  replica_requests_.resize(replicas_.size());
+  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
+    replicas_[engine] = std::make_unique<Replica>(contexts_.front(), engine);
+    ++newest_.id;
+    for (Router& router : routers_) TY_CHECK(router.add_replica(newest_, now_) == engine);
+  }
+}
+
+void Simulation::set_state(int slot, uint32_t state) {
+  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
+    for (Router& router : routers_) router.set_state(engine, state, now_);
+    if (state != TY_STOPPED) continue;
+    replicas_[engine].reset();
+    agenda_.set(engine, kNever);
+  }
+}
+
+void Simulation::crash(int slot) {
+  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
+    replicas_[engine] = std::make_unique<Replica>(contexts_.front(), engine);
+    agenda_.set(engine, kNever);
+    for (Router& router : routers_) router.forget_prefixes(engine);
+  }
+  std::vector<int64_t> lost;
+  for (const auto& [id, sequence] : live_) {
+    if (sequence.record.replica >= 0 && sequence.record.replica / group_ == slot)
+      lost.push_back(id);
+  }
+  std::ranges::sort(lost);
+  for (const int64_t id : lost) lose(live_.at(id));
+}
+
+// As in the gateway, a request is sent again only if none of its answer has gone out.
+void Simulation::lose(Sequence& sequence) {
+  RequestRecord& record = sequence.record;
+  Router& router = routers_[record.router];
+  if (sequence.generated == 0) router.on_first_token(record.replica, sequence.expected_prefill);
+  router.on_leave(record.replica, record.input_tokens);
+  if (sequence.generated > 0) {
+    router.on_failure(record.class_index);
+    return fail(sequence, Outcome::kReplicaFailed);
+  }
+  record.replica = -1;
+  sequence = {.record = record, .request = sequence.request, .prefix = sequence.prefix};
+  hold(sequence, first_role_);
+}
+
+int Simulation::in_flight(int slot) const {
+  uint32_t count = 0;
+  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
+    for (const Router& router : routers_) count += ty_replica_at(&router.view(), engine)->in_flight;
+  }
+  return static_cast<int>(count);
+}
+
+int Simulation::waiting(int slot) const {
+  int count = 0;
+  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine)
+    count += replicas_[engine]->metrics(now_).waiting;
+  return count;
+}
+
+SimResult Simulation::results() {
+  if (provisioner_) shared_.collector.extend_to(now_);
+  SimResult result{.summary = shared_.collector.summarize_all(),
                    .replica_requests = std::move(replica_requests_)};
   for (int i = 0; i < shared_.classes; ++i) {
     result.classes.push_back(shared_.classes == 1 ? result.summary
@@ -239,6 +353,11 @@ SimResult Simulation::results() {
   const double hours = result.summary.duration_s / 3600;
   result.gpu_hours = hours * fleet_.gpus();
   result.cost = hours * fleet_.cost_per_hour();
+  if (provisioner_) {
+    const double billed_s = result.scaling.emplace(provisioner_->finish(now_)).total().billed();
+    result.gpu_hours = billed_s / 3600 * fleet_.deployment.layout.gpus();
+    result.cost = result.gpu_hours * fleet_.deployment.gpu.price_per_hour;
+  }
   for (const Pool& pool : fleet_.pools()) {
     const Context& context = contexts_[result.pool_usage.size()];
     const int stage_gpus = context.layout.stage_gpus();
@@ -249,7 +368,8 @@ SimResult Simulation::results() {
   if (stopped_) return result;
 
   TY_CHECK(result.summary.totals.requests() == next_id_);
-  for (const Replica& replica : replicas_) TY_CHECK(replica.metrics(now_) == EngineMetrics());
+  for (const auto& replica : replicas_)
+    TY_CHECK(!replica || replica->metrics(now_) == EngineMetrics());
   return result;
 }
 

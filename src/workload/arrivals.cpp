@@ -1,5 +1,6 @@
 #include "workload/arrivals.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -17,9 +18,9 @@ namespace {
 }  // namespace
 
 Arrivals::Arrivals(const Workload& workload, Random random)
-    : random_(random), time_scale_(workload.time_scale) {
-  if (!workload.request_rate) return;
-  mean_gap_ns_ = kSecond / *workload.request_rate * time_scale_;
+    : random_(random), time_scale_(workload.time_scale), load_(workload.load) {
+  if (!workload.request_rate && !load_) return;
+  mean_gap_ns_ = kSecond / workload.request_rate.value_or(1) * time_scale_;
   shape_ = workload.arrival_sigma.value_or(workload.burstiness);
   if (workload.arrival_sigma) {
     gaps_ = Gaps::kLogNormal;
@@ -32,6 +33,10 @@ Arrivals::Arrivals(const Workload& workload, Random random)
 
 Nanos Arrivals::next(Nanos recorded_ns) {
   if (gaps_ == Gaps::kRecorded) return scaled(recorded_ns);
+  if (load_) {
+    const std::optional<Nanos> time_ns = load_->time_of(expected_ += draw_gap());
+    return time_ns ? now_ = std::max(now_, *time_ns) : kNever;
+  }
   if (!std::exchange(started_, true)) return 0;
   const double gap_ns = draw_gap() * mean_gap_ns_ + fraction_ns_;
   const bool in_range = gap_ns <= static_cast<double>(kLongestTime - now_);  // False for NaN.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
+
 #include "base/random.h"
 #include "base/units.h"
+#include "workload/load_curve.h"
 
 namespace tokenyard {
 
@@ -12,7 +15,8 @@ class Arrivals {
  public:
   Arrivals(const Workload& workload, Random random);
 
-  // `recorded_ns` is the request's time in the trace, or 0. Throws Error past kLongestTime.
+  // `recorded_ns` is the request's time in the trace, or 0. Gives kNever once a load has ended.
+  // Throws Error past kLongestTime.
   Nanos next(Nanos recorded_ns);
 
  private:
@@ -26,9 +30,11 @@ class Arrivals {
   double shape_ = 1;  // Of the gamma, or sigma of the log-normal.
   double mean_gap_ns_ = 0;
   double time_scale_;
+  std::shared_ptr<const LoadCurve> load_;
 
   bool started_ = false;
   Nanos now_ = 0;
+  double expected_ = 0;     // With a load, gaps are counted in its expected requests.
   double fraction_ns_ = 0;  // Carried over, so that rounding does not bend the rate.
 };
 

@@ -61,8 +61,25 @@ std::optional<Request> RequestStream::next() {
   --remaining_;
   Request request = replay_ ? replay_request() : draw_request();
   request.arrival_ns = arrivals_.next(request.arrival_ns);
+  if (request.arrival_ns == kNever) return std::nullopt;
   if (prefixes_) prefixes_->assign(request);
   return request;
+}
+
+MeanLengths mean_lengths(Workload workload) {
+  constexpr int64_t kDrawn = 50'000;
+  workload.num_requests = workload.trace ? std::ssize(workload.trace->requests) : kDrawn;
+  workload.request_rate = 1;
+  workload.load = nullptr;
+  workload.time_scale = 1;
+  workload.seed = 0;
+  MeanLengths mean;
+  RequestStream stream(workload);
+  while (const std::optional<Request> request = stream.next()) {
+    mean.input += ratio(request->input_tokens, workload.num_requests);
+    mean.output += ratio(request->output_tokens, workload.num_requests);
+  }
+  return mean;
 }
 
 Request RequestStream::draw_request() {

@@ -49,28 +49,34 @@ Convention convention_of(const Table& table, const ColumnMap& columns) {
 
 TimeColumn::TimeColumn(Table& table, const ColumnMap& columns, std::vector<std::string>& notes)
     : table_(table), column_(*columns[Field::kTime]), notes_(notes) {
-  if (const auto date = parse_date_time(table_.text(column_))) {
-    has_zone_ = date->has_zone;
-  } else {
-    choose_unit(columns);
-  }
+  const Convention convention = convention_of(table, columns);
+  start(columns.time_unit(), convention.unit, convention.certain);
 }
 
-void TimeColumn::choose_unit(const ColumnMap& columns) {
+TimeColumn::TimeColumn(Table& table, Table::Column column, std::optional<TimeUnit> unit,
+                       std::string flag, std::vector<std::string>& notes)
+    : table_(table), column_(column), flag_(std::move(flag)), notes_(notes) {
+  start(unit ? unit : unit_in_name(table.names()[column]), kInSeconds, false);
+}
+
+void TimeColumn::start(std::optional<TimeUnit> stated, TimeUnit usual, bool certain) {
+  if (const auto date = parse_date_time(table_.text(column_))) {
+    has_zone_ = date->has_zone;
+    return;
+  }
   const std::string_view number = table_.plain_number(column_);
   if (!parse_number(number)) {
     throw table_.cell_error(
         column_, "is not a number or an unambiguous date",
         "write times as 2024-05-10T12:30:00.25Z or as seconds, or remove the row");
   }
-  unit_ = columns.time_unit();
+  unit_ = stated;
   if (unit_) return;
 
   const auto epoch = epoch_unit(number);
-  const Convention convention = convention_of(table_, columns);
-  unit_ = epoch.value_or(convention.unit);
+  unit_ = epoch.value_or(usual);
   since_epoch_ = epoch.has_value();
-  unit_inferred_ = !convention.certain || unit_->exponent != convention.unit.exponent;
+  unit_inferred_ = !certain || unit_->exponent != usual.exponent;
   if (!unit_inferred_) return;
   notes_.push_back(fmt::format("{}: read {} as {}{}; if that is wrong, {}", table_.name(),
                                table_.describe(column_), unit_->name, epoch ? " since 1970" : "",
@@ -116,7 +122,7 @@ Nanos TimeColumn::read_number() {
 std::string TimeColumn::unit_hint() const {
   const std::string& name = table_.names()[column_];
   const std::string value = name.empty() ? std::to_string(column_ + 1) : name;
-  return fmt::format("give the unit (s, ms, us or ns) with --columns {}",
+  return fmt::format("give the unit (s, ms, us or ns) with {} {}", flag_,
                      quote("time=" + value + ":UNIT"));
 }
 

@@ -51,15 +51,16 @@ void check_prefixes(const Workload& workload) {
 void add_trace_notes(const Workload& workload, std::vector<std::string>& notes) {
   const Trace& trace = *workload.trace;
   if (trace.requests.empty()) return;
-  if (workload.num_requests > std::ssize(trace.requests)) {
+  if (workload.expected_requests() > std::ssize(trace.requests)) {
     notes.push_back(fmt::format("the trace's {} requests are repeated to make {}{}",
-                                trace.requests.size(), workload.num_requests,
+                                trace.requests.size(), workload.expected_requests(),
                                 trace.segments.empty() ? "" : ", with new prefixes in each pass"));
   }
-  if (trace.has_times && workload.request_rate) {
+  if (workload.load) {
+    if (trace.has_times) notes.emplace_back("the trace gives only lengths, and the load arrivals");
+  } else if (trace.has_times && workload.request_rate) {
     notes.emplace_back("--request-rate replaces the trace's arrival times");
-  }
-  if (!trace.has_times && !workload.request_rate && workload.max_concurrency == 0) {
+  } else if (!trace.has_times && !workload.request_rate && workload.max_concurrency == 0) {
     notes.emplace_back("all requests arrive at once; spread them with --request-rate");
   }
   for (const RequestClass& request_class : workload.classes) {
@@ -89,7 +90,12 @@ void check_classes(const std::vector<RequestClass>& classes) {
   }
 }
 
+int64_t Workload::expected_requests() const {
+  return load ? std::llround(std::min<double>(num_requests, load->requests())) : num_requests;
+}
+
 std::optional<double> Workload::mean_rate() const {
+  if (load) return load->requests() / to_seconds(load->end_ns());
   if (request_rate) {
     return std::isinf(*request_rate) ? std::nullopt : std::optional(*request_rate / time_scale);
   }
@@ -111,7 +117,7 @@ void Workload::check() const {
 std::vector<std::string> Workload::notes() const {
   std::vector<std::string> all;
   if (trace) add_trace_notes(*this, all);
-  if (!request_rate && (burstiness != 1 || arrival_sigma)) {
+  if (!request_rate && !load && (burstiness != 1 || arrival_sigma)) {
     all.push_back(fmt::format("{} has no effect without --request-rate",
                               arrival_sigma ? "--arrival-sigma" : "--burstiness"));
   }

@@ -10,6 +10,7 @@
 #include "workload/arrivals.h"
 #include "workload/class_picker.h"
 #include "workload/lengths.h"
+#include "workload/load_curve.h"
 #include "workload/request.h"
 #include "workload/request_class.h"
 #include "workload/shared_prefixes.h"
@@ -27,7 +28,9 @@ struct Workload {
   int64_t num_requests = 1000;
 
   // Arrivals are generated if there is a rate; else they are the trace's; else all are at 0.
+  // A load gives the rate at each time, and requests stop where it ends.
   std::optional<double> request_rate;
+  std::shared_ptr<const LoadCurve> load;
   double burstiness = 1;                // The gamma shape of the gaps, as in vLLM; 1 is Poisson.
   std::optional<double> arrival_sigma;  // Log-normal gaps instead.
   double time_scale = 1;                // Multiplies every arrival time.
@@ -42,6 +45,8 @@ struct Workload {
 
   // Mean arrivals a second, after time_scale; nothing if all requests arrive at once.
   std::optional<double> mean_rate() const;
+
+  int64_t expected_requests() const;
 
   // Throws Error if a setting is out of range or contradicts another.
   void check() const;
@@ -72,6 +77,14 @@ class RequestStream {
   std::optional<TraceReplay> replay_;
   std::optional<SharedPrefixes> prefixes_;
 };
+
+struct MeanLengths {
+  double input = 0;
+  double output = 0;
+};
+
+// Of a large sample, which is the same for every seed.
+MeanLengths mean_lengths(Workload workload);
 
 // Throws Error unless there are from 1 to kMaxClasses, with different names.
 void check_classes(const std::vector<RequestClass>& classes);

@@ -4,16 +4,21 @@ const runs = data.report.policies ?? [data.report];
 const several = runs.length > 1;
 const objectives = runObjectives(runs[0]);
 
+const scales = Boolean(runs[0].scaling);
+if (scales) for (const run of runs) run.policy = `${run.autoscaler} + ${run.policy}`;
+
 // As the text report ranks them.
-const [leader] = [...runs].sort(
-  (a, b) => b.slo_attainment - a.slo_attainment || a.mean_e2el_ms - b.mean_e2el_ms,
-);
+const attained = (run) => Math.min(run.slo_attainment, scales ? ENOUGH_ATTAINMENT : 1);
+const burden = (run) => (scales ? run.gpu_hours : run.mean_e2el_ms);
+const [leader] = [...runs].sort((a, b) => attained(b) - attained(a) || burden(a) - burden(b));
 
 function simulationVerdict() {
   const requests = countOf(requestsOf(leader), "request");
   if (requestsOf(leader) === 0) return "The workload has no requests";
   if (runs.every((run) => run.completed === 0))
     return `No request completed, out of ${commas(leader.failed)}`;
+  if (several && scales && leader.slo_attainment >= ENOUGH_ATTAINMENT)
+    return `On ${requests}, ${leader.policy} costs least of those that attain 99%`;
   const merit = objectives ? "most within their objectives" : "lowest mean latency";
   if (several) return `On ${requests}, ${leader.policy} has the ${merit}`;
   if (objectives) return `${percent(leader.slo_attainment)} of ${requests} met ${objectives}`;
@@ -54,7 +59,7 @@ function simulationSummary(run) {
       "p",
       {},
       html("b", {}, `${run.model} on ${gpusText(run)}`),
-      `: ${[run.fleet, ...setup.filter(Boolean)].join(", ")}.`,
+      `: ${[scales ? `${run.fleet} at first` : run.fleet, ...setup.filter(Boolean)].join(", ")}.`,
       several && ` The figures here are those of ${run.policy}.`,
     ),
     run.completed > 0 && tiles(figures),
@@ -101,6 +106,7 @@ showPage(
     summary: simulationSummary(leader),
   },
   served && [
+    scalingSection(runs, leader),
     latencySection(runs, "Latency"),
     timelineSection(runs, "Timeline"),
     breakdownSection(runs),

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <span>
+#include <string>
+
+#include "sim/result.h"
+
+// The parts of a report that only a fleet which scales has.
+
+namespace tokenyard {
+
+std::string label_of(const Run& run);  // Its policy, after its autoscaler if it has one.
+
+nlohmann::ordered_json scaling_json(
+    const Run& run);  // Null for a fixed fleet, as is the text empty.
+std::string scaling_text(const Run& run);
+std::string scalers_text(std::span<const Run> runs);  // Side by side; they all scale.
+
+}  // namespace tokenyard

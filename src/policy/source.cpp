@@ -25,7 +25,8 @@ CSource as_policy(std::filesystem::path path, std::string text) {
   return {std::move(path),
           std::move(text),
           {{"tokenyard/policy.h", interface_headers().front().text},
-           {"common.h", policy_text("common")}},
+           {"common.h", policy_text("common")},
+           {"game.h", policy_text("game")}},
           {"ty_info", "ty_route", "ty_scale"}};
 }
 

@@ -14,6 +14,7 @@ constexpr double kLossDecay = 1 - 1.0 / 1000;
 
 // A method with 5% more loss than the best has about a third of its weight.
 constexpr double kSharpness = 20;
+constexpr double kWildest = 2;  // Times the higher naive forecast, or the trend.
 
 }  // namespace
 
@@ -37,7 +38,8 @@ void Forecaster::observe(std::optional<double> load) {
 
   awaited_.pop_front();
   auto& uppers = awaited_.emplace_back();
-  if (forecast_) std::ranges::transform(forecast_->methods, uppers.emplace().begin(), &Outlook::upper);
+  if (forecast_)
+    std::ranges::transform(forecast_->methods, uppers.emplace().begin(), &Outlook::upper);
 }
 
 void Forecaster::skip(int64_t steps) {
@@ -79,8 +81,13 @@ void Forecaster::predict() {
     Outlook& outlook = forecast.methods[i];
     outlook.median = std::clamp(outlook.median, 0.0, kLargestLoad);
     outlook.upper = std::clamp(outlook.upper, outlook.median, kLargestLoad);
-    forecast.blend.median += forecast.weights[i] * outlook.median;
-    forecast.blend.upper += forecast.weights[i] * outlook.upper;
+  }
+  // A wild forecast is scored only a horizon later, and must not size a fleet until then.
+  const double sane = kWildest * std::max({forecast.methods[0].upper, forecast.methods[1].upper,
+                                           history_.last().trend});
+  for (size_t i = 0; i < forecast.methods.size(); ++i) {
+    forecast.blend.median += forecast.weights[i] * std::min(forecast.methods[i].median, sane);
+    forecast.blend.upper += forecast.weights[i] * std::min(forecast.methods[i].upper, sane);
   }
   forecast_ = forecast;
 }

@@ -8,17 +8,20 @@
 
 namespace tokenyard {
 namespace {
-double K(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+double K(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
 
 // Saved weights have this shape, so a change needs a new version of the saved forecast.
 const Lstm::Shape kShape = {.inputs = 10, .hidden = (int)K("HID", 12), .outputs = 2};
-const int kWindow = K("WIN", 16);
+const int kWindow = K("WIN", 32);
 
 constexpr int kBatch = 16;
 const double kGain = K("GAIN", 5);  // Brings usual changes near 1.
-const double kLearningRate = K("LR", 0.003);
-const double kWeightDecay = K("WD", 0.05);
-const double kEffort = K("EFF", 30);
+const double kLearningRate = K("LR", 0.015);
+const double kWeightDecay = K("WD", 0.08);
+const double kEffort = K("EFF", 50);
 constexpr int kMostUpdates = 3;
 constexpr int64_t kFewestExamples = 24;
 
@@ -111,7 +114,8 @@ void LstmForecast::descend(std::span<const double> slopes) {
   for (size_t i = 0; i < weights.size(); ++i) {
     momentum_[i] = std::lerp(slopes[i], momentum_[i], kKeptMomentum);
     energy_[i] = std::lerp(slopes[i] * slopes[i], energy_[i], kKeptEnergy);
-    const double stride = momentum_[i] / momentum_bias / (std::sqrt(energy_[i] / energy_bias) + 1e-8);
+    const double stride =
+        momentum_[i] / momentum_bias / (std::sqrt(energy_[i] / energy_bias) + 1e-8);
     weights[i] -= rate * (stride + kWeightDecay * weights[i]);
   }
 }

@@ -13,7 +13,7 @@ include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
 set(folders base io model onnx hardware workload metrics cost sandbox policy scale http wire
-  gateway sim calibrate launch plan astra emulate report cli main)
+  cluster gateway sim calibrate launch plan astra emulate report cli main)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()

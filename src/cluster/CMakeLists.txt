@@ -1,0 +1,1 @@
+tokenyard_library(cluster PUBLIC tokenyard_http)

@@ -1,5 +1,8 @@
 #include "cli/gateway_flags.h"
 
+#include "cli/live_scaling_flags.h"
+#include "cli/scale_flags.h"
+
 namespace tokenyard {
 namespace {
 
@@ -81,7 +84,7 @@ FlagGroup operating_flags() {
            {"admin-port", "N", "Moves /admin and /metrics to a port of their own"},
            {"state-dir",
             "DIR",
-            "Keeps the admin API's changes; gateways may share it",
+            "Keeps the admin API's changes and the forecast; gateways may share it",
             kValue,
             {},
             true},
@@ -95,7 +98,8 @@ FlagGroup operating_flags() {
 }  // namespace
 
 std::vector<FlagGroup> gateway_flags() {
-  return {backend_flags(), gateway_routing_flags(), listening_flags(), operating_flags()};
+  return {backend_flags(), gateway_routing_flags(), listening_flags(),  operating_flags(),
+          scaling_flags(), live_scaling_flags(),    kubernetes_flags(), local_replica_flags()};
 }
 
 }  // namespace tokenyard

@@ -12,8 +12,10 @@ namespace tokenyard {
 
 std::vector<FlagGroup> gateway_flags();
 
-// `more_backends` join those that the flags give. Throws Error.
+// `more_backends` join those that the flags give, and `measured` stands in for --replica-capacity.
+// Throws Error.
 gateway::Config read_gateway(const Settings& settings,
-                             const std::vector<std::string>& more_backends);
+                             const std::vector<std::string>& more_backends,
+                             const ReplicaCapacity& measured);
 
 }  // namespace tokenyard

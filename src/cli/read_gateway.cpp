@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/gateway_flags.h"
+#include "cli/live_scaling_flags.h"
 #include "cli/workload_flags.h"
 #include "io/sha256.h"
 
@@ -131,11 +132,13 @@ std::string default_state_folder(const Settings& settings, int port) {
   }
   fs::path folder = from_environment("XDG_STATE_HOME");
   if (folder.empty() && from_environment("HOME").empty())
-    throw Error("the admin API has nowhere to keep its changes", "give --state-dir");
+    throw Error("the gateway has nowhere to keep its state", "give --state-dir");
   if (folder.empty()) folder = fs::path(from_environment("HOME")) / ".local/state";
   // With no port of its own, a gateway is known by its back ends.
-  const std::string name =
-      port != 0 ? std::to_string(port) : sha256(join(settings.list("backend"), " ")).substr(0, 12);
+  const std::string backends = join(settings.list("backend"), " ") +
+                               settings.text("kube-service").value_or("") +
+                               settings.text("replica-command").value_or("");
+  const std::string name = port != 0 ? std::to_string(port) : sha256(backends).substr(0, 12);
   return folder / "tokenyard" / ("gateway-" + name);
 }
 
@@ -144,7 +147,8 @@ void read_operating(const Settings& settings, Config& config) {
   if (!token.empty()) config.admin_token_digest = sha256(token);
   if (const auto port = settings.integer("admin-port", 0, 65535)) config.admin_port = *port;
   config.state_folder = settings.text("state-dir").value_or("");
-  if (config.state_folder.empty() && !token.empty())
+  const bool learns = config.scaling && (config.scaling->scaler.forecasts() || config.source.local);
+  if (config.state_folder.empty() && (!token.empty() || learns))
     config.state_folder = default_state_folder(settings, config.server.port);
   if (settings.has("record") && settings.text("record") == settings.text("access-log"))
     throw Error("--record and --access-log name one file", "give each its own");
@@ -163,7 +167,8 @@ void read_operating(const Settings& settings, Config& config) {
 
 }  // namespace
 
-Config read_gateway(const Settings& settings, const std::vector<std::string>& more_backends) {
+Config read_gateway(const Settings& settings, const std::vector<std::string>& more_backends,
+                    const ReplicaCapacity& measured) {
   Config config{.classes = read_classes(settings, nullptr)};
   check_classes(config.classes);
   read_listening(settings, config);
@@ -171,8 +176,10 @@ Config read_gateway(const Settings& settings, const std::vector<std::string>& mo
   for (const std::string& text : more_backends)
     config.backends.push_back(gateway::parse_backend(text));
   read_gateway_routing(settings, config);
+  read_live_scaling(settings, measured, config);
   read_operating(settings, config);
-  if (config.backends.empty() && config.state_folder.empty()) {
+  const bool may_be_added = !config.admin_token_digest.empty() || settings.has("state-dir");
+  if (config.backends.empty() && !config.source.any() && !may_be_added) {
     throw Error("there are no back ends",
                 "add --backend http://HOST:PORT for each engine, or try --emulate");
   }

@@ -7,8 +7,11 @@
 #include "cli/background_emulator.h"
 #include "cli/common_flags.h"
 #include "cli/config.h"
+#include "cli/fleet_flags.h"
 #include "cli/gateway_flags.h"
+#include "cli/workload_flags.h"
 #include "gateway/gateway.h"
+#include "sim/capacity.h"
 #include "wire/api.h"
 
 namespace tokenyard {
@@ -29,7 +32,7 @@ std::vector<FlagGroup> emulation_only_flags() {
   const Command gateway{.groups = gateway_flags()};
   std::vector<FlagGroup> groups = emulation_flags();
   for (FlagGroup& group : groups) {
-    group.title = "With --emulate: " + lower(group.title.substr(0, 1)) +
+    group.title = "With --emulate, or to measure a replica: " + lower(group.title.substr(0, 1)) +
                   group.title.substr(1, group.title.find(" (") - 1);
     std::erase_if(group.flags,
                   [&](const Flag& flag) { return gateway.find_flag(flag.name).has_value(); });
@@ -37,10 +40,47 @@ std::vector<FlagGroup> emulation_only_flags() {
   return groups;
 }
 
+FlagGroup capacity_flags() {
+  FlagGroup group{"With --autoscaler and --model: the traffic that a replica is measured on",
+                  workload_flags().flags};
+  const std::vector<std::string> kept = {"trace",        "columns",    "input-len",
+                                         "output-len",   "burstiness", "prefix-hit-rate",
+                                         "prefix-groups"};
+  std::erase_if(group.flags, [&](auto& flag) { return std::ranges::count(kept, flag.name) == 0; });
+  return group;
+}
+
+bool measures_capacity(const Settings& settings) {
+  return settings.has("autoscaler") && !settings.has("replica-capacity") &&
+         !(join(settings.list("autoscaler"), ",") == "hpa" && settings.has("hpa-target")) &&
+         (settings.has("model") || settings.boolean("emulate").value_or(false));
+}
+
+ReplicaCapacity read_capacity(Settings settings, const std::optional<Emulation>& demo,
+                              Console& console) {
+  if (!measures_capacity(settings)) return {};
+  Fleet fleet = (demo ? *demo : read_emulation(settings, console)).fleet;
+  settings.set("request-rate",
+               {{"1"}, "--request-rate"});  // Unused, but its absence is remarked on.
+  const Workload workload = read_workload(settings, console);
+  fleet.router.policy =
+      settings.parsed("policy", parse_policy).value_or(gateway::policy_for(workload.classes));
+  if (std::ranges::none_of(workload.classes, [](auto& one) { return one.objectives.any(); }))
+    console.note("with no --ttft or --tpot, a replica is counted as full only near saturation");
+  const ReplicaCapacity capacity = measure_capacity(fleet, workload);
+  console.note("by simulation, --replica-capacity is " + capacity.describe());
+  return capacity;
+}
+
 std::optional<Emulation> read_demo(Settings settings, Console& console) {
+  if (!measures_capacity(settings)) {
+    const std::vector<std::string> idle = to_arguments(settings, {capacity_flags()});
+    if (!idle.empty()) console.note(idle.front() + " has no effect unless a capacity is measured");
+  }
   if (!settings.boolean("emulate").value_or(false)) {
     const std::vector<std::string> idle = to_arguments(settings, emulation_only_flags());
-    if (!idle.empty()) console.note(idle.front() + " has no effect without --emulate");
+    if (!idle.empty() && !measures_capacity(settings))
+      console.note(idle.front() + " has no effect without --emulate");
     return std::nullopt;
   }
   for (const auto& [name, value] :
@@ -76,12 +116,15 @@ void run_serve(const Settings& first, Console& console) {
   const std::optional<Emulation> demo = read_demo(first, console);
   std::optional<BackgroundEmulator> emulator;
   bool reloading = false;
+  ReplicaCapacity measured;
   const auto read = [&] {
     // Only now, when signals are held for the gateway, may a thread start.
+    if (!reloading) measured = read_capacity(first, demo, console);
     if (demo && !emulator) emulator.emplace(*demo);
     const Settings settings =
         std::exchange(reloading, true) ? with_fresh_file(first, console) : first;
-    return read_gateway(settings, emulator ? emulator->backends() : std::vector<std::string>());
+    return read_gateway(settings, emulator ? emulator->backends() : std::vector<std::string>(),
+                        measured);
   };
   gateway::serve(read, [&](const gateway::Listening& listening) {
     if (console.wants(Console::Form::kJson))
@@ -97,6 +140,7 @@ Command serve_command() {
   groups.insert(groups.begin(),
                 command_flags({{"emulate", "", "Also start simulated replicas, as its back ends",
                                 Flag::Kind::kSwitch}}));
+  groups.push_back(capacity_flags());
   std::ranges::move(emulation_only_flags(), std::back_inserter(groups));
   return {.name = "serve",
           .summary = "Run a gateway that routes requests to engines by a policy",

@@ -1,1 +1,1 @@
-tokenyard_library(gateway PUBLIC tokenyard_http tokenyard_policy tokenyard_wire)
+tokenyard_library(gateway PUBLIC tokenyard_cluster tokenyard_scale tokenyard_wire)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "gateway/autoscaler.h"
 #include "gateway/headers.h"
 #include "gateway/status.h"
 #include "io/json.h"
@@ -85,7 +86,9 @@ struct Waiter : http::Responder {
 };
 
 std::string list_routes() {
-  std::string text = "GET /admin/status, POST /admin/reload, POST /admin/reset";
+  std::string text =
+      "GET /admin/status, POST /admin/reload, POST /admin/reset, POST /admin/freeze, DELETE "
+      "/admin/freeze";
   for (const Route& route : kChanges) text += fmt::format(", {} {}", route.method, route.path);
   return text;
 }
@@ -99,9 +102,10 @@ void Admin::handle(http::Reply& reply, const std::string& request_id) {
   const std::string_view method = head.method == "PUT" ? "POST" : std::string_view(head.method);
   const bool reload = method == "POST" && head.path() == "/admin/reload";
   const bool reset = method == "POST" && head.path() == "/admin/reset";
+  const bool freeze = (method == "POST" || method == "DELETE") && head.path() == "/admin/freeze";
   const auto* route = std::ranges::find_if(
       kChanges, [&](const Route& r) { return r.method == method && r.path == head.path(); });
-  if (!reload && !reset && route == kChanges.end()) {
+  if (!reload && !reset && !freeze && route == kChanges.end()) {
     return send_error(reply, wire::Api::kChat,
                       {404, "not_found", "the routes are " + list_routes()}, request_id);
   }
@@ -124,6 +128,9 @@ void Admin::handle(http::Reply& reply, const std::string& request_id) {
   };
   if (reload) return control_.reload(std::move(done));
   if (reset) return control_.reset(std::move(done));
+  if (freeze && !services_.autoscaler)
+    return done(Error("there is no autoscaler", "start the gateway with --autoscaler"));
+  if (freeze) return services_.autoscaler->freeze(method == "POST", std::move(done));
   control_.edit([route, instruction](Editor& editor) { route->change(*instruction, editor); },
                 std::move(done));
 }

@@ -98,7 +98,9 @@ void Backend::on_scrape(const std::optional<wire::EngineReport>& report) {
   report_ns_ = now;
   const std::optional<double> started_before = started_at_;
   started_at_ = std::max(started_at_, report->started_at);
-  if (started_before && started_at_ > *started_before + 1) {
+  const bool restarted = started_before && started_at_ > *started_before + 1;
+  odometer.on_report(*report, restarted, now);
+  if (restarted) {
     condition.on_restart(now);
     tell_(*this, News::kRestart);
     log_change("it restarted");

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "gateway/condition.h"
+#include "gateway/demand.h"
 #include "gateway/job.h"
 #include "gateway/monitor.h"
 
@@ -29,6 +30,7 @@ class Backend : Monitor::Subject {
   bool was_up_before() const { return ups_ > 1; }
 
   bool usable() const { return !drained && !removed && condition.usable(context_.now()); }
+  bool is_up() const { return condition.state(context_.now()) > Condition::State::kDown; }
   std::string_view state_name() const;
   void log_change(std::string_view reason);  // If its state is not the one last logged.
 
@@ -43,6 +45,7 @@ class Backend : Monitor::Subject {
   bool removed = false;  // It goes once its last request ends.
   std::unordered_set<Job*> jobs;
   EndingCounts endings;
+  Odometer odometer;
 
   // Its place, once its model is known.
   std::shared_ptr<Pool> pool;

@@ -7,10 +7,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "cluster/kube_config.h"
+#include "cluster/local.h"
 #include "http/server.h"
 #include "http/url.h"
 #include "io/append_log.h"
 #include "policy/policy.h"
+#include "scale/config.h"
 #include "workload/request_class.h"
 
 namespace tokenyard::gateway {
@@ -69,6 +72,24 @@ struct Deadlines {
   Nanos response_ns = 600 * kSecond;  // For an answer that is not streamed.
 };
 
+// Where back ends come from, if they are not listed. One at most.
+struct Source {
+  std::optional<cluster::KubeConfig> kubernetes;
+  std::optional<cluster::LocalConfig> local;
+
+  bool any() const { return kubernetes || local; }
+  bool operator==(const Source&) const = default;
+};
+
+struct Scaling {
+  ScalerConfig scaler;
+  std::string flags;  // That made it, by which a reload tells a change.
+  bool acts = false;
+  bool frozen = false;
+  bool from_engines = true;  // Otherwise the gateways' own traffic is all the load.
+  Nanos drain_limit_ns = 600 * kSecond;
+};
+
 struct Config {
   // These three take a restart to change.
   http::ServerOptions server{.port = 8000};  // But for its limits and certificate.
@@ -76,6 +97,9 @@ struct Config {
   std::string state_folder;  // Empty if nothing is stored.
 
   std::vector<BackendSpec> backends;
+  Source source;
+  BackendSpec replica;  // The options of the source's back ends.
+  std::optional<Scaling> scaling;
   std::string backend_key;
   std::optional<http::TlsContext> backend_tls;
   HealthRules health;

@@ -31,7 +31,7 @@ class Context {
   // Of the present configuration; the first for no name.
   std::optional<int> find_class(std::string_view name) const;
 
-  // A line on standard error, for people.
+  // A line on standard error, for people. This alone may be called on any thread.
   template <typename... Arguments>
   void log(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
     write_log(fmt::format(format, std::forward<Arguments>(arguments)...));

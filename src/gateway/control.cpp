@@ -23,7 +23,8 @@ Control::Control(std::shared_ptr<http::Mailbox> loop, Hooks hooks)
     overrides_ = store_->read();
   }
   first_setup_ = setup_ = resolve(config, overrides_, {});
-  started_with_overrides_ = overrides_ != Overrides{.replaces = overrides_.replaces};
+  started_with_overrides_ =
+      overrides_ != Overrides{.replaces = overrides_.replaces, .replicas = overrides_.replicas};
   loaded_files_ = seen_files_ = fingerprint();
   thread_ = std::thread([this] { run(); });
 }
@@ -134,6 +135,11 @@ void Control::reload_now() {
     throw Error("the configuration has no API keys left", "to serve everyone, restart the gateway");
   if (config->backends.empty() && !before.backends.empty())
     throw Error("the configuration has no back ends left", "drain them, or restart the gateway");
+  if (config->source != before.source ||
+      config->scaling.has_value() != before.scaling.has_value()) {
+    throw Error("the source of back ends, or whether there is an autoscaler, has changed",
+                "restart the gateway for that; to stop it acting now, set --freeze");
+  }
   refresh(config);
   if (watched != setup_.config->watched_files) loaded_files_ = fingerprint();
 }

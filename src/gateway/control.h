@@ -37,9 +37,9 @@ class Control {
   void reload(Done done);
   void edit(std::function<void(Editor&)> change, Done done);
   void reset(Done done);  // Drops all overrides, even if they cannot be read.
+  void enqueue(std::function<void()> work, Done done);
 
  private:
-  void enqueue(std::function<void()> work, Done done);
   http::Descriptor lock_store() const;
   void run();
   void attempt(const std::function<void()>& work, const Done& done);

@@ -76,6 +76,7 @@ void Dispatcher::refuse_unknown(Job& job) {
 }
 
 void Dispatcher::submit(Job& job) {
+  if (should_park(job)) return park(job);
   Choice choice = choose_pool(job);
   if (!choice.pool) return refuse_unknown(job);
   Pool& pool = *choice.pool;
@@ -112,6 +113,7 @@ void Dispatcher::schedule_pump() {
       refuse_stranded();
       remove_unused();
     }
+    admit_parked();
     for (const auto& entry : pools_) pump(*entry.second);
   });
 }
@@ -133,16 +135,33 @@ std::optional<Dispatch> Dispatcher::decide(Pool& pool) {
     try {
       return pool.router.route(context_.now());
     } catch (const PolicyFault& fault) {
-      roster_.on_fault(fault);
-      apply_lineup();
-      on_fault_(fault.policy);
+      take_out(fault);
     }
   }
+}
+
+void Dispatcher::consult(const std::function<void(Router&)>& ask) {
+  while (true) {
+    try {
+      if (!pools_.empty()) return ask(pools_.begin()->second->router);
+      Pool empty(context_, "", roster_.lineup(), [] {});
+      return ask(empty.router);
+    } catch (const PolicyFault& fault) {
+      take_out(fault);
+    }
+  }
+}
+
+void Dispatcher::take_out(const PolicyFault& fault) {
+  roster_.on_fault(fault);
+  apply_lineup();
+  on_fault_(fault.policy);
 }
 
 void Dispatcher::send(Pool& pool, const Dispatch& dispatch) {
   Job& job = *jobs_.at(dispatch.id);
   Backend& backend = *pool.replicas[dispatch.replica];
+  leave_lobby(job);
   job.held = false;
   job.prefilling = true;
   job.dispatch = dispatch;
@@ -170,6 +189,7 @@ void Dispatcher::on_output(Job& job) {
 
 void Dispatcher::leave(Job& job, Ending ending, std::string_view reason,
                        const RequestRecord* record) {
+  leave_lobby(job);
   if (!job.held && !job.backend) return;
   jobs_.erase(job.id);
   Router& router = job.pool->router;
@@ -241,10 +261,20 @@ void Dispatcher::refuse_stranded() {
         stranded.push_back(jobs_.at(request.id));
     }
   }
-  for (Job* job : stranded) job->on_refused(Ending::kNoBackend, no_backend(*job));
+  for (Job* job : stranded) {
+    if (!should_park(*job)) {
+      job->on_refused(Ending::kNoBackend, no_backend(*job));
+      continue;
+    }
+    jobs_.erase(job->id);
+    job->held = false;
+    job->pool->router.cancel(job->id);
+    park(*job);
+  }
 }
 
 void Dispatcher::refuse_all(Ending ending, const wire::ApiError& error) {
+  while (!lobby_.empty()) lobby_.begin()->second.job->on_refused(ending, error);
   while (!jobs_.empty()) jobs_.begin()->second->on_refused(ending, error);
 }
 

@@ -16,7 +16,10 @@ class Dispatcher {
   using Pools = std::map<std::string, std::shared_ptr<Pool>, std::less<>>;        // By model.
 
   Dispatcher(Context& context, Roster& roster, std::function<void(const Policy&)> on_fault)
-      : context_(context), roster_(roster), on_fault_(std::move(on_fault)) {}
+      : context_(context),
+        roster_(roster),
+        on_fault_(std::move(on_fault)),
+        lobby_timer_(context.loop, [this] { expire_tickets(); }) {}
 
   void apply(const Setup& setup);
   void apply_lineup();
@@ -37,9 +40,16 @@ class Dispatcher {
 
   void refuse_all(Ending ending, const wire::ApiError& error);
 
+  // While it is patient, a job waits for a back end if none is usable.
+  void set_patient(bool patient);
+
+  // Calls `ask` with the first model's router, and again with the next policy after a fault.
+  void consult(const std::function<void(Router&)>& ask);
+
   const Backends& backends() const { return backends_; }
   const Pools& pools() const { return pools_; }
-  size_t jobs() const { return jobs_.size(); }
+  size_t jobs() const { return jobs_.size() + parked_; }
+  int held() const;
   bool any_usable() const;
   bool all_checked() const;
 
@@ -47,6 +57,11 @@ class Dispatcher {
   struct Choice {
     std::shared_ptr<Pool> pool;
     std::vector<int> replicas;  // That are usable, and for a retry worth trying.
+  };
+
+  struct Ticket {
+    Job* job;
+    Nanos deadline_ns;
   };
 
   // dispatcher.cpp: jobs.
@@ -58,6 +73,7 @@ class Dispatcher {
   void schedule_pump();
   void pump(Pool& pool);
   std::optional<Dispatch> decide(Pool& pool);
+  void take_out(const PolicyFault& fault);
   void send(Pool& pool, const Dispatch& dispatch);
   void refuse_stranded();
 
@@ -68,6 +84,13 @@ class Dispatcher {
   void sync_state(Backend& backend);
   void sync_metrics(Backend& backend);
   void remove_unused();
+
+  // dispatcher_lobby.cpp: jobs that wait for the fleet to start.
+  bool should_park(const Job& job) const;
+  void park(Job& job);
+  void leave_lobby(Job& job);
+  void admit_parked();
+  void expire_tickets();
 
   Context& context_;
   Roster& roster_;
@@ -80,6 +103,11 @@ class Dispatcher {
   double retries_left_ = kMostRetriesSaved;
   bool pump_scheduled_ = false;
   bool fleet_shrank_ = false;
+  bool patient_ = false;
+  std::map<uint64_t, Ticket> lobby_;  // In order of arrival.
+  uint64_t next_ticket_ = 1;
+  int parked_ = 0;
+  http::Timer lobby_timer_;
 
   static constexpr double kMostRetriesSaved = 100;
 };

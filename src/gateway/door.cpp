@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "gateway/autoscaler.h"
 #include "gateway/headers.h"
 #include "gateway/status.h"
 #include "io/sha256.h"
@@ -58,6 +59,7 @@ Door::Target Door::target_of(const http::Head& head) const {
   if (path == "/health") return Target::kHealth;
   if (path == "/live") return Target::kLiveness;
   if (sides_.operators && path == "/metrics") return Target::kMetrics;
+  if (sides_.operators && services_.autoscaler && path == "/scale") return Target::kScale;
   if (sides_.operators && (path == "/admin" || path.starts_with("/admin/"))) return Target::kAdmin;
   if (!sides_.clients) return Target::kNone;
   if (wire::api_at(path)) return Target::kPrompt;
@@ -122,6 +124,7 @@ void Door::handle(http::Reply& reply) {
     case Target::kLiveness: return reply.send(200, kJsonType, R"({"status":"ok"})");
     case Target::kMetrics:
       return reply.send(200, wire::kPrometheusType, metrics_text(services_, *server_));
+    case Target::kScale: return send_scale(reply);
     case Target::kAdmin: return admin_.handle(reply, request_id(reply.head()));
     case Target::kModels: return send_models(reply);
     default: return proxy(reply, std::move(order), target);
@@ -133,11 +136,20 @@ void Door::refuse(http::Reply& reply, int status, std::string_view reason) {
 }
 
 void Door::send_health(http::Reply& reply) const {
-  const bool ready = !draining_ && services_.dispatcher.any_usable();
+  // A fleet at zero is woken by a request, which an unready gateway would never get.
+  const bool may_sleep = services_.autoscaler && services_.autoscaler->may_sleep();
+  const bool ready = !draining_ && (may_sleep || services_.dispatcher.any_usable());
   reply.send(ready ? 200 : 503, kJsonType,
              fmt::format(R"({{"status":"{}"}})", ready       ? "ok"
                                                  : draining_ ? "draining"
                                                              : "no_backend"));
+}
+
+// An error leaves KEDA's workload as it is, which a count of 0 would not.
+void Door::send_scale(http::Reply& reply) {
+  if (!services_.autoscaler->desired())
+    return turn_away(reply, {503, "fleet_unknown", "the size of the fleet is not known yet"});
+  reply.send(200, kJsonType, scale_json(*services_.autoscaler));
 }
 
 void Door::send_models(http::Reply& reply) {

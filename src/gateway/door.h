@@ -11,7 +11,7 @@ class Door : public http::Handler {
   // A gateway with an admin port has one door for each side.
   struct Sides {
     bool clients = true;
-    bool operators = true;  // /metrics and /admin.
+    bool operators = true;  // /metrics, /scale and /admin.
   };
 
   Door(Services& services, Admin& admin, Sides sides);
@@ -29,6 +29,7 @@ class Door : public http::Handler {
     kHealth,
     kLiveness,
     kMetrics,
+    kScale,
     kAdmin,
     kModels,
     kPrompt,
@@ -39,6 +40,7 @@ class Door : public http::Handler {
   std::optional<wire::ApiError> check(const http::Head& head, Order& order) const;
   std::optional<wire::ApiError> identify(const http::Head& head, Order& order) const;
   void send_health(http::Reply& reply) const;
+  void send_scale(http::Reply& reply);
   void send_models(http::Reply& reply);
   void proxy(http::Reply& reply, Order order, Target target);
   void turn_away(http::Reply& reply, const wire::ApiError& error);

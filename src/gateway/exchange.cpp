@@ -41,7 +41,13 @@ Exchange::Exchange(Services& services, http::Reply& reply, Order order)
     request.session = hash_text(name);
 }
 
-void Exchange::begin() { services_.dispatcher.submit(*this); }
+void Exchange::begin() {
+  if (order_.facts && order_.api != wire::Api::kCountTokens) {
+    ++context_.stats.offered;
+    context_.stats.offered_tokens += request.input_tokens;
+  }
+  services_.dispatcher.submit(*this);
+}
 
 void Exchange::on_dispatch() {
   const Config& config = context_.config();

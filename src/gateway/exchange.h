@@ -9,6 +9,9 @@
 
 namespace tokenyard::gateway {
 
+class Autoscaler;
+class Supply;
+
 // What every exchange works with.
 struct Services {
   Context& context;
@@ -17,6 +20,8 @@ struct Services {
   Journal& journal;
   ResponseOwners owners;
   wire::AnswerReader answers;
+  const Supply* supply = nullptr;  // Where there is one.
+  Autoscaler* autoscaler = nullptr;
 };
 
 // A request that has passed the door.

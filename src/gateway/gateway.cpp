@@ -1,5 +1,6 @@
 #include "gateway/gateway.h"
 
+#include "gateway/autoscaler.h"
 #include "gateway/door.h"
 #include "http/signals.h"
 
@@ -18,6 +19,8 @@ class Gateway {
 
  private:
   void apply(const Setup& setup);
+  void apply_backends();
+  void start_scaling();
   void on_reload(const std::optional<Error>& error);
   void on_signal(int signal);
   void listen();
@@ -36,6 +39,9 @@ class Gateway {
   Control control_;
   Admin admin_{services_, control_};
   std::shared_ptr<const Config> first_config_ = control_.first_setup().config;
+  Setup setup_;
+  std::optional<Supply> supply_;
+  std::optional<Autoscaler> autoscaler_;
   Door door_{services_, admin_, {.operators = !first_config_->admin_port}};
   Door admin_door_{services_, admin_, {.clients = false}};
   std::optional<http::Server> server_;
@@ -57,6 +63,27 @@ Gateway::Gateway(std::function<Config()> read_config)
   if (control_.has_overrides())
     context_.log("applying the admin API's earlier changes, from {}", first_config_->state_folder);
   apply(control_.first_setup());
+  start_scaling();
+}
+
+void Gateway::start_scaling() {
+  const Config& config = *first_config_;
+  const ScalerConfig bounds = config.scaling.value_or(Scaling()).scaler;
+  if (config.source.any()) {
+    services_.supply = &supply_.emplace(
+        context_, std::clamp(setup_.replicas, bounds.min_replicas, bounds.max_replicas),
+        [this] { apply_backends(); });
+  }
+  if (!config.scaling) return;
+  services_.autoscaler =
+      &autoscaler_.emplace(context_, dispatcher_, control_, supply_ ? &*supply_ : nullptr);
+  autoscaler_->apply(setup_);
+}
+
+void Gateway::apply_backends() {
+  Setup setup = setup_;
+  if (supply_) supply_->add_members(setup);
+  dispatcher_.apply(setup);
 }
 
 void Gateway::apply(const Setup& setup) {
@@ -64,7 +91,9 @@ void Gateway::apply(const Setup& setup) {
   const Config* before = std::exchange(applied_, &config);
   context_.set_config(setup.config);
   roster_.apply(setup);
-  dispatcher_.apply(setup);
+  setup_ = setup;
+  apply_backends();
+  if (autoscaler_) autoscaler_->apply(setup);
   if (before == &config) return;
   journal_.switch_files();
 
@@ -128,7 +157,8 @@ void Gateway::run_until(const std::function<bool()>& done, Nanos longest_ns) {
 
 void Gateway::run(const std::function<void(const Listening&)>& on_listening) {
   // So that the first request finds the back ends and their models known.
-  run_until([&] { return dispatcher_.all_checked(); }, kFirstChecksNs);
+  run_until([&] { return (!supply_ || supply_->state().current) && dispatcher_.all_checked(); },
+            kFirstChecksNs);
   if (stop_signals_ > 0) return;
   listen();
   Listening listening{.url = server_->url(), .policy = *roster_.label(false)};

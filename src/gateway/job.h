@@ -43,6 +43,8 @@ class Job {
   std::shared_ptr<Backend> backend;
   Dispatch dispatch;
   std::vector<uint64_t> tried;  // Back ends, by id.
+  uint64_t ticket = 0;  // Its place in the lobby, if it has had to wait for the fleet to start.
+  bool parked = false;
   bool held = false;
   bool prefilling = false;
   bool trial = false;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <random>
 
 #include "base/random.h"
@@ -84,7 +85,18 @@ void Journal::count(const Receipt& receipt) {
   stats.endings.add(receipt.ending);
   stats.queue.add(to_seconds(receipt.queue_ns));
   if (record.first_token_ns != 0) stats.ttft.add(to_seconds(record.ttft_ns()));
+  const bool gave_up = receipt.ending == Ending::kCancelled && receipt.backend.empty();
+  constexpr std::array kNoRoom = {Ending::kBackendBusy, Ending::kQueueFull, Ending::kHeldTooLong,
+                                  Ending::kNoBackend};
+  context_.stats.lost +=
+      receipt.has_prompt && (gave_up || std::ranges::count(kNoRoom, receipt.ending) > 0);
   if (receipt.ending != Ending::kCompleted) return;
+  if (receipt.has_prompt) {
+    wire::Work& completed = context_.stats.completed;
+    completed.input_tokens += record.input_tokens;
+    completed.output_tokens += record.output_tokens;
+    ++completed.requests;
+  }
   stats.input_tokens += record.input_tokens;
   stats.output_tokens += record.output_tokens;
   stats.e2el.add(to_seconds(record.e2el_ns()));

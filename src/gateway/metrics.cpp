@@ -1,3 +1,4 @@
+#include "gateway/autoscaler.h"
 #include "gateway/status.h"
 
 namespace tokenyard::gateway {
@@ -75,8 +76,12 @@ void write_backends(const Dispatcher& dispatcher, Nanos now, MetricsWriter& out)
       out.add({url, {"outcome", kEndingNames[i]}}, backend.endings.counts[i]);
   });
   out.gauge("tokenyard_held_requests", "Requests that wait at the gateway.");
-  for (const auto& [model, pool] : dispatcher.pools())
-    out.add({{"model", model}}, pool->router.view().requests.count);
+  if (dispatcher.pools().empty()) out.add({{"model", ""}}, dispatcher.held());
+  for (const auto& [model, pool] : dispatcher.pools()) {
+    // With one model, those that wait for the fleet to start are its own too.
+    const bool only = dispatcher.pools().size() == 1;
+    out.add({{"model", model}}, only ? dispatcher.held() : pool->router.view().requests.count);
+  }
   out.gauge("tokenyard_usable_backends", "Back ends that are given requests.");
   for (const auto& [model, pool] : dispatcher.pools())
     out.add({{"model", model}}, pool->count_usable());
@@ -106,6 +111,13 @@ std::string metrics_text(const Services& services, const http::Server& server) {
   write_traffic(context, out);
   write_backends(services.dispatcher, context.now(), out);
   write_policies(services.roster.lineup(), context.stats, out);
+  if (services.autoscaler) services.autoscaler->write_metrics(out);
+  if (services.supply) {
+    out.gauge("tokenyard_driver_current", "0 while Kubernetes cannot be read.");
+    out.add({}, services.supply->state().current);
+    out.counter("tokenyard_driver_failures_total", "Failed calls to it, or processes that ended.");
+    out.add({}, services.supply->state().failures);
+  }
   out.gauge("tokenyard_connections", "Open connections from clients.");
   out.add({}, server.connections());
   out.gauge("tokenyard_buffered_bytes", "Bodies of requests that have no answer yet.");

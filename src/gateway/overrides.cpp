@@ -83,6 +83,8 @@ Overrides OverrideStore::read() const {
                         json.value("removed", none),     json.value("replaces", ""),
                         json.value("policies", none),    json.value("canary", ""),
                         json.value("canary_share", 0.0), json.value("shadow", "")};
+    overrides.frozen = json.value("frozen", false);
+    overrides.replicas = static_cast<int>(std::clamp(json.value("replicas", -1.0), -1.0, 1e6));
     if (overrides.policies.size() > Overrides::kMaxPolicies)
       throw Error(name + " has too many policies", kStateHint);
     return overrides;
@@ -98,7 +100,8 @@ void OverrideStore::write(const Overrides& overrides) const {
       {"drained", overrides.drained},   {"removed", overrides.removed},
       {"replaces", overrides.replaces}, {"policies", overrides.policies},
       {"canary", overrides.canary},     {"canary_share", overrides.canary_share},
-      {"shadow", overrides.shadow}};
+      {"shadow", overrides.shadow},     {"frozen", overrides.frozen},
+      {"replicas", overrides.replicas}};
   write_whole(folder_ / "state.json", json.dump(2) + "\n");
   remove_unused_modules(overrides);
 }

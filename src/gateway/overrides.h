@@ -29,6 +29,9 @@ struct Overrides {
   double canary_share = 0;
   std::string shadow;
 
+  bool frozen = false;
+  int replicas = -1;  // Of the local driver, which is no override but outlasts a restart likewise.
+
   bool operator==(const Overrides&) const = default;
 };
 

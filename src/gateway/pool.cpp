@@ -85,9 +85,13 @@ void Pool::learn_length(int32_t estimated, int32_t counted) {
   counted_tokens = counted_tokens * kLengthMemory + counted;
 }
 
+double Pool::length_correction() const {
+  return std::clamp(counted_tokens / std::max(estimated_tokens, 1.0), 1 / kLargestCorrection,
+                    kLargestCorrection);
+}
+
 void Pool::rescale(Job& job) const {
-  const double scale = std::clamp(counted_tokens / std::max(estimated_tokens, 1.0),
-                                  1 / kLargestCorrection, kLargestCorrection);
+  const double scale = length_correction();
   const auto correct = [&](int32_t& tokens) {
     tokens = static_cast<int32_t>(std::min<double>(std::round(tokens * scale), kMaxRequestTokens));
   };

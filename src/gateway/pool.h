@@ -29,6 +29,7 @@ struct Pool {
 
   // Corrects estimates of prompt lengths by what the engines count.
   void learn_length(int32_t estimated, int32_t counted);
+  double length_correction() const;
   void rescale(Job& job) const;
 
   const std::string model;  // Empty for back ends that list none, which take any.

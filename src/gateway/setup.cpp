@@ -37,12 +37,18 @@ Setup make_setup(std::shared_ptr<const Config> config, const Overrides& override
   if (!overrides.canary.empty()) setup.canary = load(overrides.canary);
   if (!overrides.shadow.empty()) setup.shadow = load(overrides.shadow);
   setup.canary_share = overrides.canary_share;
+  setup.frozen = overrides.frozen;
+  setup.replicas = overrides.replicas;
   return setup;
 }
 
 std::string Editor::known_url(std::string_view text) const {
   const http::Url url = http::parse_api_url(text);
   if (setup_.find(url)) return url.text();
+  if (setup_.config->source.any()) {
+    throw Error(quote(url.text()) + " is no back end that was listed or added",
+                "those of a Service or of --replica-command are changed where they run");
+  }
   throw Error("there is no back end " + quote(url.text()), "GET /admin/status lists them");
 }
 

@@ -23,6 +23,8 @@ struct Setup {
   std::optional<Policy> canary;
   double canary_share = 0;
   std::optional<Policy> shadow;
+  bool frozen = false;
+  int replicas = -1;
 
   const Backend* find(const http::Url& url) const;
 };
@@ -47,6 +49,9 @@ class Editor {
   void promote_canary();
   void set_shadow(const std::optional<Policy>& policy);
   void drop_policy(const std::string& id);  // From every seat.
+
+  void freeze(bool frozen) { overrides_.frozen = frozen; }
+  void keep_replicas(int count) { overrides_.replicas = count; }
 
   std::vector<Policy> take_loaded() { return std::move(loaded_); }
 

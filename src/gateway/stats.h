@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "wire/engine_report.h"
 #include "wire/prometheus.h"
 
 namespace tokenyard::gateway {
@@ -63,6 +64,12 @@ struct Stats {
   std::array<uint64_t, 4> policy_faults{};     // By PolicyFault::Kind.
   std::array<uint64_t, 2> shadow_decisions{};  // Differed, agreed.
   bool config_is_current = true;
+
+  // Of requests with a prompt, for the autoscaler.
+  uint64_t offered = 0;
+  uint64_t offered_tokens = 0;
+  uint64_t lost = 0;  // For want of room, before any engine worked on them.
+  wire::Work completed;
 };
 
 }  // namespace tokenyard::gateway

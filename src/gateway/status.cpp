@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "gateway/autoscaler.h"
+
 namespace tokenyard::gateway {
 namespace {
 
@@ -48,12 +50,12 @@ std::string status_json(const Services& services) {
   if (lineup.canary) json["canary"]["share"] = lineup.canary_share;
   for (const auto& entry : services.dispatcher.backends())
     json["backends"].push_back(backend_json(*entry.second, services.context.now()));
-  size_t held = 0;
-  for (const auto& entry : services.dispatcher.pools())
-    held += entry.second->router.view().requests.count;
-  json["held"] = held;
+  json["held"] = services.dispatcher.held();
+  json["scaling"] = services.autoscaler ? services.autoscaler->status() : Json();
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
+
+std::string scale_json(const Autoscaler& autoscaler) { return autoscaler.status().dump(2) + "\n"; }
 
 std::map<std::string_view, std::string_view> listed_models(const Dispatcher& dispatcher) {
   std::map<std::string_view, std::string_view> models;

@@ -15,6 +15,7 @@ namespace tokenyard::wire {
 namespace {
 
 constexpr double kMostRequests = 1e9;
+constexpr double kMostTokens = 1e18;
 constexpr size_t kMaxModels = 10'000;
 
 // A gauge with one value for each engine. SGLang repeats it for the ranks of a tensor-parallel
@@ -51,6 +52,24 @@ double label_number(const Sample& sample, std::string_view key) {
   return std::clamp(parse_number(sample.label(key)).value_or(0), 0.0, 1e9);
 }
 
+void count_work(const Sample& sample, std::string_view name, EngineReport& report) {
+  if (sample.name.starts_with("sglang")) report.counting = Counting::kAtEnd;
+  if (sample.name.starts_with("llamacpp")) report.counting = Counting::kTokensOnly;
+  double Work::*count = nullptr;
+  // llama.cpp leaves cached tokens out of the first. vLLM has both names, and does not.
+  if (name == "prompt_tokens_total" ||
+      (name == "prompt_tokens_cached_total" && sample.name.starts_with("llamacpp"))) {
+    count = &Work::input_tokens;
+  } else if (name == "generation_tokens_total" || name == "tokens_predicted_total") {
+    count = &Work::output_tokens;
+  } else if (name == "request_success_total" || name == "num_requests_total") {
+    count = &Work::requests;
+  }
+  // SGLang's counters appear with its first request.
+  if (!report.served && (count || report.counting == Counting::kAtEnd)) report.served.emplace();
+  if (count) (*report.served).*count += std::clamp(sample.value, 0.0, kMostTokens);
+}
+
 }  // namespace
 
 std::optional<EngineReport> read_engine_metrics(std::string_view text) {
@@ -61,6 +80,7 @@ std::optional<EngineReport> read_engine_metrics(std::string_view text) {
   Gauge capacity;
   while (const std::optional<Sample> sample = next_sample(text)) {
     const std::string_view name = after_engine(sample->name);
+    count_work(*sample, name, report);
     if (sample->name == "process_start_time_seconds") {
       report.started_at = sample->value;
     } else if (name == "num_requests_waiting" || name == "num_queue_reqs" ||

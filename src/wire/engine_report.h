@@ -10,6 +10,18 @@
 
 namespace tokenyard::wire {
 
+struct Work {
+  double input_tokens = 0;  // Cached ones too.
+  double output_tokens = 0;
+  double requests = 0;  // That have ended.
+};
+
+enum class Counting {
+  kAsMade,      // vLLM.
+  kAtEnd,       // SGLang, which counts no tokens of a request until it ends.
+  kTokensOnly,  // llama.cpp.
+};
+
 // Of all the engines behind one address.
 struct EngineReport {
   int waiting = 0;
@@ -19,6 +31,8 @@ struct EngineReport {
   uint32_t kv_block_tokens = 0;
   std::optional<double> tokens_done;  // Rises at every step, where an engine has such a count.
   std::optional<double> started_at;   // Changes when the server restarts.
+  std::optional<Work> served;         // Since then.
+  Counting counting = Counting::kAsMade;
 };
 
 // Reads /metrics. Nothing if it has no count of requests that we know.

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cluster/objects.h"
+#include "cluster/resize.h"
 #include "fuzz/target.h"
 #include "gateway/setup.h"
 #include "http/parser.h"
@@ -83,6 +85,20 @@ void fuzz_state(std::string_view bytes, const TempDir& dir) {
   TY_CHECK(!setup.policies.empty());
 }
 
+void fuzz_kubernetes(std::string_view bytes, const TempDir& /*dir*/) {
+  const nlohmann::json list = cluster::parse_object(bytes);
+  if (!list.is_object()) throw Error("no JSON object", "keep the last that was read");
+  std::vector<cluster::Candidate> pods;
+  for (const nlohmann::json& item : cluster::list_at(list, {"items"})) {
+    for (const cluster::Endpoint& endpoint : cluster::read_endpoints(item, ""))
+      TY_CHECK(http::parse_url(endpoint.url).text() == endpoint.url);
+    pods.push_back({cluster::read_pod(item), {}, true});
+  }
+  const cluster::Move move = cluster::next_move(pods, 3, 1, false);
+  TY_CHECK(move.kind != cluster::Move::Kind::kScale || (move.replicas >= 1 && move.replicas < 3));
+}
+
+const FuzzRegistration kKubernetes({"kubernetes", fuzz_kubernetes, {"src/cluster/objects.cpp"}});
 const FuzzRegistration kHttp({"http", fuzz_http, {"src/http/parser.cpp"}});
 const FuzzRegistration kRequest({"request-body", fuzz_request, {"src/wire/request.cpp"}});
 const FuzzRegistration kAnswer({"engine-answer",

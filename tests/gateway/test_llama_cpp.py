@@ -1,6 +1,7 @@
 """The official clients, through the gateway to real llama.cpp servers."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import anthropic
 import openai
 import pytest
 from gateway_client import at_once, eventually
+from scaling import REACTIVE
 from small_gguf import write_gguf
 
 # OpenAI's client warns of plain completions, which engines still serve.
@@ -119,6 +121,15 @@ def test_load_spreads_shows_in_the_metrics_and_is_cancelled(gateway, client, ser
         stream.close()
     eventually(lambda: running() == [0, 0])
     assert gateway.outcomes("cancelled") == 4
+
+
+def test_its_counters_give_the_load_of_requests_that_bypass_the_gateway(servers, serve):
+    watcher = serve(servers[:1], REACTIVE)
+    eventually(lambda: watcher.metric("scale_demand_known") == 1)
+    with openai.OpenAI(base_url=f"{servers[0].url}/v1", api_key="k") as direct:
+        direct.chat.completions.create(**QUESTION)
+    for rate in ("input", "output"):
+        eventually(lambda rate=rate: re.search(f"{rate}/s=[1-9]", watcher.service.log))
 
 
 def test_a_server_killed_mid_stream_gives_an_error_and_is_taken_back(gateway, client, servers):

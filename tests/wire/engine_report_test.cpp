@@ -30,6 +30,23 @@ vllm:cache_config_info{block_size="16",engine="1",num_gpu_blocks="100"} 1.0
   }
 }
 
+TEST(EngineMetrics, CountsTheWorkOfEachEngineWithItsCachedTokensOnce) {
+  for (const char* text :
+       {"vllm:num_requests_running 0\nvllm:prompt_tokens_total 30\nvllm:prompt_tokens_cached_total "
+        "10\n"
+        "vllm:generation_tokens_total{engine=\"0\"} 2\nvllm:generation_tokens_total{engine=\"1\"} "
+        "5\n",
+        "sglang:num_queue_reqs 0\nsglang:prompt_tokens_total 30\nsglang:cached_tokens_total 10\n"
+        "sglang:generation_tokens_total 7\nsglang:num_requests_total 1\n",
+        "llamacpp:requests_deferred 0\nllamacpp:prompt_tokens_total 20\n"
+        "llamacpp:prompt_tokens_cached_total 10\nllamacpp:tokens_predicted_total 7\n"}) {
+    const Work work = read_engine_metrics(text)->served.value();
+    EXPECT_EQ(std::pair(work.input_tokens, work.output_tokens), std::pair(30.0, 7.0)) << text;
+  }
+  EXPECT_FALSE(read_engine_metrics("vllm:num_requests_running 0")->served);
+  EXPECT_TRUE(read_engine_metrics("sglang:num_queue_reqs 0")->served) << "before its first request";
+}
+
 TEST(EngineMetrics, CountsAGroupOfSglangRanksOnce) {
   for (const std::string prefix : {"sglang:", "sglang_"}) {
     std::string text;

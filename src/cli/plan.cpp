@@ -9,6 +9,7 @@
 #include "report/json.h"
 #include "report/request_columns.h"
 #include "report/text.h"
+#include "sim/capacity.h"
 
 namespace tokenyard {
 namespace {
@@ -73,9 +74,14 @@ RequestColumns requests_of(const Run& run) {
 
 void save_scripts(const Run& best, const Settings& settings, const std::string& folder,
                   Console& console) {
-  const LaunchFiles launch =
-      launch_files(best.fleet, best.workload,
-                   {*settings.text("model"), settings.parsed("quantization", parse_quantization)});
+  LaunchOptions options{*settings.text("model"),
+                        settings.parsed("quantization", parse_quantization)};
+  try {
+    if (!best.fleet.pooled()) options.capacity = measure_capacity(best.fleet, best.workload);
+  } catch (const Error& error) {
+    console.note(std::string("there are no manifests for Kubernetes: ") + error.what());
+  }
+  const LaunchFiles launch = launch_files(best.fleet, best.workload, options);
   save_launch_files(launch, folder);
   console.notes(launch.notes);
   console.note("the launch files are in " + printable(folder) + "; start with README.md");
@@ -109,23 +115,24 @@ void run_plan(const Settings& settings, Console& console) {
 }  // namespace
 
 Command plan_command() {
-  return {"plan",
-          "Find the cheapest fleet for a load, or the most that some GPUs can serve",
-          "tokenyard plan --model deepseek-r1 --gpu h200 --input-len 4000 --output-len 500 \\\n"
-          "    --request-rate 20 --ttft 2000 --tpot 50",
-          {command_flags(
-               {{"total-gpus", "N", "Find the highest goodput on at most this many GPUs"},
-                {"attainment", "X", "The share of each class that must meet its objectives [0.9]"},
-                {"margin", "X",
-                 "For the model's error: 1 is the slow end of its 80% interval, 0 is none [1]"},
-                {"pools", "WHEN",
-                 "Separate prefill and decode pools: compare, never or always [compare]"},
-                {"save-dir", "DIR", "Write scripts that launch and measure the answer"},
-                {"html", "FILE", "Write a page of interactive charts"},
-                {"threads", "N", "For the search; the answer does not depend on it [all cores]"}}),
-           model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
-           workload_flags(), objective_flags()},
-          run_plan};
+  return {
+      "plan",
+      "Find the cheapest fleet for a load, or the most that some GPUs can serve",
+      "tokenyard plan --model deepseek-r1 --gpu h200 --input-len 4000 --output-len 500 \\\n"
+      "    --request-rate 20 --ttft 2000 --tpot 50",
+      {command_flags(
+           {{"total-gpus", "N", "Find the highest goodput on at most this many GPUs"},
+            {"attainment", "X", "The share of each class that must meet its objectives [0.9]"},
+            {"margin", "X",
+             "For the model's error: 1 is the slow end of its 80% interval, 0 is none [1]"},
+            {"pools", "WHEN",
+             "Separate prefill and decode pools: compare, never or always [compare]"},
+            {"save-dir", "DIR", "Write scripts and manifests that launch and measure the answer"},
+            {"html", "FILE", "Write a page of interactive charts"},
+            {"threads", "N", "For the search; the answer does not depend on it [all cores]"}}),
+       model_flags(), engine_flags(), technique_flags(), pool_flags(), routing_flags(),
+       workload_flags(), objective_flags()},
+      run_plan};
 }
 
 }  // namespace tokenyard

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "launch/benchmark.h"
+#include "launch/manifests.h"
 #include "launch/router.h"
 #include "launch/server.h"
 #include "launch/support.h"
@@ -97,13 +98,19 @@ LaunchFiles launch_files(const Fleet& fleet, const Workload& workload,
   const Site site(fleet);
   const Weights weights = find_weights(fleet.deployment, options);
 
-  LaunchFiles launch{{{"README.md", readme(fleet, site, weights, engine)}}, weights.notes};
+  const Manifests manifests =
+      fill_manifests(fleet, workload, Server(site, site.pools.back(), weights), options);
+  std::string guide = readme(fleet, site, weights, engine) + "\n## On Kubernetes\n";
+  for (const std::string& paragraph : manifests.paragraphs) guide += "\n" + wrap(paragraph, "");
+
+  LaunchFiles launch{{{"README.md", guide}}, weights.notes};
   const auto add = [&](std::vector<LaunchFile> files) {
     std::ranges::move(files, std::back_inserter(launch.files));
   };
   for (const Placement& placement : site.pools) add(engine.files(Server(site, placement, weights)));
   if (site.has_router) add({router_file(fleet, site)});
   add(benchmark_files(workload, site, weights));
+  add(manifests.files);
   return launch;
 }
 

@@ -5,15 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "scale/config.h"
 #include "sim/fleet.h"
 #include "workload/workload.h"
 
 namespace tokenyard {
 
-// What load_model() was given, which a Model does not remember.
 struct LaunchOptions {
+  // What load_model() was given, which a Model does not remember.
   std::string model;
   std::optional<NumberType> quantization;
+
+  ReplicaCapacity capacity;  // Without it there are no manifests for Kubernetes.
 };
 
 struct LaunchFile {

@@ -21,6 +21,8 @@ SMALL = f"--model qwen3-8b --gpu h100 --tp 1 --pp 1 {LIMITS}"
 LOAD = "--input-len 1024 --output-len 32 --request-rate 4"
 ONE = "--pools never --replicas 1"
 POOLS = "--replicas 2 --prefill-tp 2 --prefill-replicas 1"
+MANIFESTS = [f"{name}.yaml" for name in ("engine", "gateway", "keda", "kustomization", "rbac")]
+ONE_SERVER = ["README.md", "benchmark.sh", *MANIFESTS, "serve.sh"]
 
 
 @dataclass
@@ -75,7 +77,7 @@ class Saved:
 
 def test_one_vllm_server_and_its_benchmark(optimised):
     saved = Saved(optimised, SMALL, ONE, LOAD, "--ttft 900 --tpot 50 --burstiness 0.5")
-    assert saved.names() == ["README.md", "benchmark.sh", "serve.sh"]
+    assert saved.names() == ONE_SERVER
     assert " ".join(saved.call("serve.sh", "--extra").argv) == (
         "vllm serve Qwen/Qwen3-8B --served-model-name qwen3-8b --host 127.0.0.1 --port 8000 "
         f"--tensor-parallel-size 1 {LIMITS} --gpu-memory-utilization 0.9 "
@@ -161,7 +163,7 @@ def test_pools_find_each_other(optimised, engine):
         assert all("\ninternal_request_auth_key: 'c0ffee'\n" in config for config in configs)
         assert f'- "{sender}"\ngeneration_servers:\n  num_instances: 2\n' in configs[2]
 
-    assert Saved(optimised, SMALL, ONE, LOAD).names() == ["README.md", "benchmark.sh", "serve.sh"]
+    assert Saved(optimised, SMALL, ONE, LOAD).names() == ONE_SERVER
 
 
 @pytest.mark.parametrize("engine", ENGINES)

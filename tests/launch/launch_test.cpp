@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "launch/manifests.h"
 #include "model/load.h"
 #include "support/fleets.h"
 #include "support/support.h"
@@ -19,7 +20,7 @@ using testing::Not;
 struct Launched {
   explicit Launched(const Fleet& fleet, std::optional<NumberType> quantization = {})
       : launch(launch_files(fleet, generated(100, 5, "1000", "100"),
-                            {fleet.deployment.model->name, quantization})) {}
+                            {fleet.deployment.model->name, quantization, {9000, 1500}})) {}
 
   std::string operator[](const std::string& name) const {
     const auto found = std::ranges::find(launch.files, name, &LaunchFile::name);
@@ -46,6 +47,27 @@ Fleet wide_pools(EngineKind engine) {
   Fleet fleet{deepseek(engine, {.dp = 32, .ep = 32}), 2};
   fleet.set_prefill({deepseek(engine, {.dp = 16, .ep = 16}), 1});
   return fleet;
+}
+
+TEST(Launch, ManifestsHaveThePlansCountsOrTheReadmeSaysWhyThereAreNone) {
+  const Launched one_node({deepseek(kVllm, {.tp = 8}), 3});
+  EXPECT_THAT(one_node["engine.yaml"],
+              AllOf(HasSubstr("kind: Deployment"), HasSubstr("replicas: 3"),
+                    HasSubstr("nvidia.com/gpu: 8")));
+  EXPECT_THAT(one_node["gateway.yaml"],
+              AllOf(HasSubstr("--max-replicas=6"), HasSubstr("input=9000:output=1500"),
+                    HasSubstr("--kube-workload=deployments/deepseek-r1-llm")));
+  const Launched two_nodes({deepseek(kSglang, {.dp = 16, .ep = 16}), 1});
+  EXPECT_THAT(two_nodes["engine.yaml"], AllOf(HasSubstr("size: 2"), HasSubstr("--enable-metrics")));
+  EXPECT_THAT(two_nodes["rbac.yaml"], HasSubstr("leaderworkersets/scale"));
+  for (const Fleet& fleet : {wide_pools(kVllm), Fleet{deepseek(kTrtllm, {.tp = 8})}}) {
+    EXPECT_EQ(Launched(fleet)["gateway.yaml"], "missing");
+    EXPECT_THAT(Launched(fleet)["README.md"], HasSubstr("no manifests for Kubernetes, since"));
+  }
+}
+
+TEST(Launch, TextInYamlHasNoLineBreakOrBareQuote) {
+  EXPECT_EQ(yaml_text("a\"\\\n\u2028\U0001f600: #"), R"("a\"\\\U0000000a\U00002028\U0001f600: #")");
 }
 
 TEST(Launch, EveryPresetHasItsOwnCheckpoint) {

@@ -3,7 +3,10 @@ groups:
   - name: tokenyard
     rules:
       - alert: TokenyardNoBackend
-        expr: tokenyard_usable_backends == 0 or max without (backend) (tokenyard_backend_up) == 0
+        expr: |
+          (tokenyard_usable_backends == 0 or max without (backend) (tokenyard_backend_up) == 0
+            or tokenyard_scale_ready_replicas == 0)
+          unless on (job, instance) tokenyard_scale_min_replicas == 0
         for: 1m
         labels: {severity: page}
         annotations:
@@ -65,3 +68,47 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot write its access log or trace"
+
+      - alert: TokenyardScalerBlind
+        expr: tokenyard_scale_demand_known == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read all of the load, so the fleet does not shrink"
+
+      - alert: TokenyardScalerAtMaximum
+        expr: tokenyard_scale_needed_replicas > tokenyard_scale_max_replicas
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The load needs {{ $value | humanize }} replicas, which is above --max-replicas"
+
+      - alert: TokenyardReplicasNotReady
+        expr: tokenyard_scale_ready_replicas < tokenyard_scale_replicas
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Replicas that were asked for are not serving {{ $labels.instance }}"
+
+      - alert: TokenyardNobodyScales
+        expr: |
+          sum by (job, namespace) (tokenyard_scale_role{role="standing_by"}) > 0
+          unless sum by (job, namespace) (tokenyard_scale_role{role="acting"}) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "No gateway of {{ $labels.job }} can act on its decisions"
+
+      - alert: TokenyardScalerFrozen
+        expr: tokenyard_scale_role{role="frozen"} == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "Scaling at {{ $labels.instance }} is still frozen"
+
+      - alert: TokenyardDriverFailing
+        expr: tokenyard_driver_current == 0 or increase(tokenyard_driver_failures_total[10m]) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} fails to call Kubernetes, or its replicas crash"

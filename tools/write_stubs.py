@@ -5,7 +5,7 @@ import importlib.util
 import inspect
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -28,13 +28,17 @@ Path: TypeAlias = str | os.PathLike[str]
 Switch: TypeAlias = bool | np.bool_
 """
 
-# Where one argument decides the type of the result: its declaration, and that type.
+ONE, SEVERAL = "tokenyard.Simulation", "tokenyard.Comparison"
+
+# Where arguments decide the type of the result: their declarations, and that type.
 OVERLOADS = {
     "simulate": [
-        ("policy: None = None", "tokenyard.Simulation"),  # First, so that **keywords choose it.
-        ('policy: Literal["all"]', "tokenyard.Comparison"),
-        ("policy: Path", "tokenyard.Simulation"),
-        ("policy: Iterable[Path]", "tokenyard.Comparison"),
+        (["policy: None = None", "autoscaler: None = None"], ONE),  # First, for **keywords.
+        (['policy: Literal["all"]'], SEVERAL),
+        (['autoscaler: Literal["all"]'], SEVERAL),
+        (["policy: Path | None = None", "autoscaler: str | None = None"], ONE),
+        (["policy: Iterable[Path]"], SEVERAL),
+        (["autoscaler: Iterable[str]"], SEVERAL),
     ]
 }
 
@@ -49,7 +53,7 @@ def import_commands(core_path: str) -> ModuleType:
     return importlib.import_module("tokenyard._commands")
 
 
-def declare(function: Callable[..., object], result: str, special: str = "") -> str:
+def declare(function: Callable[..., object], result: str, special: Sequence[str] = ()) -> str:
     parameters = inspect.signature(function).parameters.values()
     lines = []
     for each in parameters:
@@ -57,7 +61,7 @@ def declare(function: Callable[..., object], result: str, special: str = "") -> 
             lines.append("*")
         annotation = getattr(each.annotation, "__name__", each.annotation)
         usual = f"{each.name}: {annotation} = {each.default!r}"
-        lines.append(special if special.startswith(f"{each.name}:") else usual)
+        lines.append(next((own for own in special if own.startswith(f"{each.name}:")), usual))
     # The overloads overlap, as "all" is a string, and a string is an iterable of them.
     head = f"@overload\ndef {function.__name__}(  # type: ignore[overload-overlap, unused-ignore]"
     docstring = textwrap.indent(f'r"""{function.__doc__}\n"""', "    ")

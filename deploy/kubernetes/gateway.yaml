@@ -29,7 +29,7 @@ spec:
             - --max-replicas={{max_replicas}}
             - --startup-time=300  # From a pod's creation until it is ready.
             - --replica-capacity={{capacity}}
-            - --replica-options=max-running={{max_running}}
+            - --replica-options={{replica_options}}
             - --kube-service={{service}}
             - --kube-workload={{resource}}/{{name}}
             - --routers=2

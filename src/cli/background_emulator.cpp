@@ -6,9 +6,9 @@ namespace tokenyard {
 
 BackgroundEmulator::BackgroundEmulator(const Emulation& emulation)
     : emulator_(loop_, emulation.fleet, emulation.options) {
-  const uint32_t max_running = describe_replicas(emulation.fleet).front().max_running;
+  const std::string options = backend_options(emulation.fleet);
   for (const std::string& url : emulator_.urls())
-    backends_.push_back(fmt::format("{},max-running={}", url, max_running));
+    backends_.push_back(fmt::format("{},{}", url, options));
   thread_ = std::thread([this] { loop_.run(); });
 }
 

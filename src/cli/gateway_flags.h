@@ -12,6 +12,9 @@ namespace tokenyard {
 
 std::vector<FlagGroup> gateway_flags();
 
+// That of --policy, or the one that suits the autoscaler and the classes.
+Policy read_gateway_policy(const Settings& settings, std::span<const RequestClass> classes);
+
 // `more_backends` join those that the flags give, and `measured` stands in for --replica-capacity.
 // Throws Error.
 gateway::Config read_gateway(const Settings& settings,

@@ -61,8 +61,7 @@ std::optional<LoadCurve> read_curve(const Settings& settings, Console& console) 
 }
 
 Policy policy_of(const ScalerConfig& scaler) {
-  const bool plays = scaler.kind == ScalerKind::kHybrid || scaler.kind == ScalerKind::kOracle;
-  return plays ? parse_policy("nash") : default_policy();
+  return scaler.plays() ? parse_policy("nash") : default_policy();
 }
 
 std::vector<ScalerConfig> read_simulated_scalers(Settings settings, Console& console) {

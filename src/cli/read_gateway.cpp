@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/gateway_flags.h"
 #include "cli/live_scaling_flags.h"
+#include "cli/scale_flags.h"
 #include "cli/workload_flags.h"
 #include "io/sha256.h"
 
@@ -103,8 +104,7 @@ void read_backends(const Settings& settings, Config& config) {
 }
 
 void read_gateway_routing(const Settings& settings, Config& config) {
-  config.policy =
-      settings.parsed("policy", parse_policy).value_or(gateway::policy_for(config.classes));
+  config.policy = read_gateway_policy(settings, config.classes);
   config.set_priority =
       settings.choice("scheduling-policy", std::vector<std::string>{"fcfs", "priority"}) == 1;
   set_count(settings, "max-held", config.max_held, 1, 1'000'000);
@@ -166,6 +166,13 @@ void read_operating(const Settings& settings, Config& config) {
 }
 
 }  // namespace
+
+Policy read_gateway_policy(const Settings& settings, std::span<const RequestClass> classes) {
+  if (const auto named = settings.parsed("policy", parse_policy)) return *named;
+  const std::vector<ScalerConfig> scalers = read_scalers(settings);
+  if (!scalers.empty() && scalers.front().plays()) return parse_policy("nash");
+  return gateway::policy_for(classes);
+}
 
 Config read_gateway(const Settings& settings, const std::vector<std::string>& more_backends,
                     const ReplicaCapacity& measured) {

@@ -56,20 +56,32 @@ bool measures_capacity(const Settings& settings) {
          (settings.has("model") || settings.boolean("emulate").value_or(false));
 }
 
-ReplicaCapacity read_capacity(Settings settings, const std::optional<Emulation>& demo,
+// What a simulation says of one replica; zeros if none was run.
+struct MeasuredReplica {
+  ReplicaCapacity capacity;
+  ty_replica engine{};
+
+  void fill_in(gateway::BackendSpec& spec) const {
+    if (spec.prefill_tokens_per_s == 0)
+      spec.prefill_tokens_per_s = engine.prefill_tokens_per_s * spec.speed;
+    if (spec.decode_step_ns == 0)
+      spec.decode_step_ns = from_seconds(to_seconds(engine.decode_step_ns) / spec.speed);
+  }
+};
+
+MeasuredReplica measure_replica(Settings settings, const std::optional<Emulation>& demo,
                               Console& console) {
   if (!measures_capacity(settings)) return {};
   Fleet fleet = (demo ? *demo : read_emulation(settings, console)).fleet;
-  settings.set("request-rate",
-               {{"1"}, "--request-rate"});  // Unused, but its absence is remarked on.
+  // Unused, but its absence is remarked on.
+  settings.set("request-rate", {{"1"}, "--request-rate"});
   const Workload workload = read_workload(settings, console);
-  fleet.router.policy =
-      settings.parsed("policy", parse_policy).value_or(gateway::policy_for(workload.classes));
+  fleet.router.policy = read_gateway_policy(settings, workload.classes);
   if (std::ranges::none_of(workload.classes, [](auto& one) { return one.objectives.any(); }))
     console.note("with no --ttft or --tpot, a replica is counted as full only near saturation");
   const ReplicaCapacity capacity = measure_capacity(fleet, workload);
   console.note("by simulation, --replica-capacity is " + capacity.describe());
-  return capacity;
+  return {capacity, describe_replicas(fleet).front()};
 }
 
 std::optional<Emulation> read_demo(Settings settings, Console& console) {
@@ -116,15 +128,18 @@ void run_serve(const Settings& first, Console& console) {
   const std::optional<Emulation> demo = read_demo(first, console);
   std::optional<BackgroundEmulator> emulator;
   bool reloading = false;
-  ReplicaCapacity measured;
+  MeasuredReplica measured;
   const auto read = [&] {
     // Only now, when signals are held for the gateway, may a thread start.
-    if (!reloading) measured = read_capacity(first, demo, console);
+    if (!reloading) measured = measure_replica(first, demo, console);
     if (demo && !emulator) emulator.emplace(*demo);
     const Settings settings =
         std::exchange(reloading, true) ? with_fresh_file(first, console) : first;
-    return read_gateway(settings, emulator ? emulator->backends() : std::vector<std::string>(),
-                        measured);
+    gateway::Config config = read_gateway(settings, emulator ? emulator->backends() : std::vector<std::string>(),
+                        measured.capacity);
+    measured.fill_in(config.replica);
+    for (gateway::BackendSpec& spec : config.backends) measured.fill_in(spec);
+    return config;
   };
   gateway::serve(read, [&](const gateway::Listening& listening) {
     if (console.wants(Console::Form::kJson))

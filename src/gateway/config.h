@@ -26,11 +26,13 @@ struct BackendSpec {
   double speed = 1;
   uint32_t max_running = 0;
   std::string key_variable;  // The environment variable that holds its API key.
+  double prefill_tokens_per_s = 0;
+  Nanos decode_step_ns = 0;
 
   bool operator==(const BackendSpec&) const = default;
 };
 
-// Reads "URL[,model=NAME][,speed=X][,max-running=N][,key-env=VARIABLE]". Throws Error.
+// Reads "URL[,OPTION=VALUE...]". Throws Error.
 BackendSpec parse_backend(std::string_view text);
 
 struct KeyHolder {

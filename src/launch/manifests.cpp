@@ -56,7 +56,8 @@ std::string argument_line(std::string_view argument) {
 
 std::string routing_lines(const Fleet& fleet, const Workload& workload) {
   std::string lines;
-  if (!fleet.router.policy.sandboxed())
+  // With no policy named, the hybrid autoscaler takes the one that its margin is meant for.
+  if (!fleet.router.policy.sandboxed() && fleet.router.policy != default_policy())
     lines += argument_line("--policy=" + fleet.router.policy.describe());
   if (fleet.deployment.engine.priority_scheduling)
     lines += argument_line("--scheduling-policy=priority");
@@ -131,7 +132,7 @@ Manifests fill_manifests(const Fleet& fleet, const Workload& workload, const Ser
       {"tag", sglang ? "v1.0.1" : "v0.35.0"},
       {"engine_args", sglang ? "[--enable-metrics]" : "[]"},
       {"capacity", options.capacity.describe()},
-      {"max_running", std::to_string(describe_replicas(fleet).front().max_running)},
+      {"replica_options", backend_options(fleet)},
       {"routing", routing_lines(fleet, workload)}};
 
   Manifests manifests{{{"engine.yaml", fill(spread ? "leaderworkerset" : "deployment", fillings)}}};

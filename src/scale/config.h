@@ -50,6 +50,9 @@ struct ScalerConfig {
   double replicas_for(double load) const { return capacity.replicas_for(load) * (1 + margin); }
   std::string_view name() const { return kScalerNames[static_cast<size_t>(kind)]; }
   bool forecasts() const { return kind == ScalerKind::kHybrid || kind == ScalerKind::kLstm; }
+  bool plays() const {  // Whether it routes by the nash policy, unless told otherwise.
+    return kind == ScalerKind::kHybrid || kind == ScalerKind::kOracle;
+  }
   bool needs_capacity() const { return kind != ScalerKind::kHpa && kind != ScalerKind::kStatic; }
 };
 

@@ -2,26 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/units.h"
 
 namespace tokenyard {
 namespace {
-double K(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 
 // Saved weights have this shape, so a change needs a new version of the saved forecast.
-const Lstm::Shape kShape = {.inputs = 10, .hidden = (int)K("HID", 12), .outputs = 2};
-const int kWindow = K("WIN", 32);
+constexpr Lstm::Shape kShape = {.inputs = 10, .hidden = 12, .outputs = 2};
+constexpr int kWindow = 32;
 
 constexpr int kBatch = 16;
-const double kGain = K("GAIN", 5);  // Brings usual changes near 1.
-const double kLearningRate = K("LR", 0.015);
-const double kWeightDecay = K("WD", 0.08);
-const double kEffort = K("EFF", 50);
+constexpr double kGain = 5;  // Brings usual changes near 1.
+constexpr double kLearningRate = 0.015;
+constexpr double kWeightDecay = 0.08;
+constexpr double kEffort = 50;
 constexpr int kMostUpdates = 3;
 constexpr int64_t kFewestExamples = 24;
 

@@ -5,35 +5,31 @@
 #include <utility>
 
 #include "policy/router.h"
+#include "scale/queue_watch.h"
 #include "scale/hpa.h"
 #include "scale/load_meter.h"
 #include "scale/window.h"
 
 namespace tokenyard {
 namespace {
-double KK(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 
 constexpr int kIntervalsInGap = 3;
 constexpr Nanos kHpaPeriod = 15 * kSecond;
 
 // A replica that is stopped takes a billed start-up to get back, so the fleet shrinks only to this
 // much more than it would grow to.
-const double kShrinkBand = KK("BAND", 0.03);
+constexpr double kShrinkBand = 0.03;
 
-const double kPressingQueue = KK("PRESS", 1);  // Waiting requests for each ready replica.
-const double kCatchUp = KK("CATCH", 1);        // Start-up times in which a queue is to be cleared.
 constexpr double kLoadWorthWaking = 0.1;
 constexpr double kMostBroken = 0.1;  // Or a full cluster would be asked for ever more.
 
 struct Need {
   double replicas = 0;
   ScaleReason reason = ScaleReason::kSteady;
+  bool pressed = false;  // Requests wait, so the replicas that were asked for must stay.
 
   void raise(double count, ScaleReason why) {
-    if (count > replicas) *this = {count, why};
+    if (count > replicas) *this = {count, why, pressed};
   }
 };
 
@@ -60,7 +56,7 @@ void limit(const ScalerConfig& config, int current, ScaleDecision& decision) {
 
 struct Scaler::State {
   explicit State(ScalerConfig given)
-      : config(std::move(given)), meter(config), recent_need(config.down_cooldown_ns) {}
+      : config(std::move(given)), meter(config), queue(config), recent_need(config.down_cooldown_ns) {}
 
   void note(const Reading& reading);
   Need need_of_load(const Reading& reading, const Demand& demand, ScaleDecision& decision) const;
@@ -68,6 +64,7 @@ struct Scaler::State {
 
   ScalerConfig config;
   LoadMeter meter;
+  QueueWatch queue;
   RecentPeak recent_need;
   std::optional<Reading> last;
   Nanos blind_ns = 0;  // The last time at which demand was not known in full.
@@ -83,6 +80,7 @@ void Scaler::State::note(const Reading& reading) {
   const std::optional<Demand>& demand = reading.demand;
   const bool whole = demand && demand->unread == 0;
   meter.add(reading, whole ? (gap ? config.interval_ns : span_ns) : 0);
+  queue.add(reading);
 
   if (!last || gap || !whole) blind_ns = now;
   if (blind_ns == now || demand->requests_per_s > 0 || demand->in_flight + demand->held > 0)
@@ -111,13 +109,11 @@ Need Scaler::State::need_of_load(const Reading& reading, const Demand& demand,
   }
   need.raise(config.replicas_for(load), ScaleReason::kLoad);
 
-  const int queued = demand.held + demand.waiting;
-  if (config.kind != ScalerKind::kLstm && queued > kPressingQueue * reading.ready) {
-    const double work_s =
-        queued * ratio(meter.load_of(meter.usual()), meter.usual().requests_per_s);
-    const double catch_up_s =
-        kCatchUp * to_seconds(std::max(config.startup_ns, 4 * config.interval_ns));
-    need.raise(config.replicas_for(load) + work_s / catch_up_s, ScaleReason::kQueue);
+  const double work_s = ratio(meter.load_of(meter.usual()), meter.usual().requests_per_s);
+  const std::optional<double> to_clear = queue.replicas_for(load, work_s);
+  if (config.kind != ScalerKind::kLstm && to_clear) {
+    need.raise(*to_clear, ScaleReason::kQueue);
+    need.pressed = true;
   }
   if (now - whole_ns > 2 * config.startup_ns + config.interval_ns && need.replicas > 0) {
     need.replicas +=
@@ -142,6 +138,8 @@ void Scaler::State::settle(const Reading& reading, Need need, ScaleDecision& dec
     if (!cooling) decision.replicas = wanted;
   } else if (whole_replicas(kept) >= current) {
     decision.reason = ScaleReason::kSteady;
+  } else if (need.pressed) {
+    decision.reason = ScaleReason::kQueue;
   } else if (now == blind_ns && reading.demand->unread > 0) {
     decision.reason = ScaleReason::kNoData;
   } else if (fewest >= current || now - blind_ns < std::max<Nanos>(config.down_cooldown_ns, 1)) {

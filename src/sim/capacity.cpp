@@ -12,12 +12,13 @@ namespace tokenyard {
 namespace {
 
 constexpr std::array<int, 2> kProbedFleets = {2, 12};
-constexpr int kHalvings = 7;
+constexpr int kHalvings = 8;
 constexpr double kAllowedMisses = 0.01;
 constexpr double kLightLoad = 0.1;
+constexpr double kHeaviestLoad = 1.25;  // Of saturation, which preemptions may have slowed.
 
-// Only as a share of saturation does a queue stay short, so this is the limit without objectives.
-constexpr double kHeaviestLoad = 0.97;
+// As a share of the latency. It is the limit where objectives are loose, or there are none.
+constexpr double kMostQueueing = 0.25;
 
 // A run is this many times as long as a request lasts on a full replica, or has this many requests.
 constexpr int64_t kTurnovers = 40;
@@ -54,8 +55,12 @@ class CapacityProbe {
     for (int i = 0; i < kHalvings; ++i) {
       const double share = (low + high) / 2;
       const Summary summary = run(share);
-      if (summary.slo_attainment() >= goal) best = summary;
-      (summary.slo_attainment() >= goal ? low : high) = share;
+      const Totals& totals = summary.totals;
+      const double latency_s = summary.e2el.mean_ms / 1000 * totals.completed();
+      const bool holds = summary.slo_attainment() >= goal &&
+                         totals.held_s + totals.queued_s <= kMostQueueing * latency_s;
+      if (holds) best = summary;
+      (holds ? low : high) = share;
     }
     const double rate = low * replicas * saturated_per_s_;
     return {rate, rate * best.e2el.mean_ms / 1000 / replicas};

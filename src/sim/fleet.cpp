@@ -110,6 +110,12 @@ std::vector<ty_replica> describe_replicas(const Fleet& fleet) {
   return replicas;
 }
 
+std::string backend_options(const Fleet& fleet) {
+  const ty_replica engine = describe_engine(fleet.deployment);
+  return fmt::format("max-running={},prefill-rate={:.6g},decode-step={:.4g}", engine.max_running,
+                     engine.prefill_tokens_per_s, to_millis(engine.decode_step_ns));
+}
+
 Outcome screen(const Request& request, const EngineConfig& engine, const KvPool& pool, Role role) {
   if (request.input_tokens == 0) return Outcome::kEmptyPrompt;
   if (request.input_tokens > engine.max_model_len) return Outcome::kPromptTooLong;

@@ -65,6 +65,9 @@ inline int router_of(int64_t request_id, int routers, uint64_t seed) {
 // What a router is told of the engines.
 std::vector<ty_replica> describe_replicas(const Fleet& fleet);
 
+// The options of a gateway's --backend that tell its policy the same.
+std::string backend_options(const Fleet& fleet);
+
 // Why an engine would refuse a request at the door; kCompleted if it would not.
 Outcome screen(const Request& request, const EngineConfig& engine, const KvPool& pool,
                Role role = Role::kBoth);

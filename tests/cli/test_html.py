@@ -3,7 +3,7 @@ import re
 import statistics
 
 import pytest
-from report_page import ReportPage, chromium, number
+from report_page import number
 
 FLEET = "--model llama-3.1-8b --gpu h100"
 LOAD = "--input-len 500..1500 --output-len 50..250 --request-rate 40 --num-prompts 2000"
@@ -21,32 +21,9 @@ llama-3.1-405b,a100,vllm,1,1000,100,8,900,50
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as app:
-        yield app
-
-
-@pytest.fixture
-def show(browser, optimised, tmp_path):
-    """Runs a command and opens its page, which must stay free of faults. Gives its JSON too."""
+@pytest.fixture(autouse=True)
+def runs(tmp_path):
     (tmp_path / "runs.csv").write_text(RUNS)
-    pages = []
-
-    def run(*parts, status=0, **view):
-        answer = optimised.json(*parts, "--html out.html", status=status)
-        page = ReportPage(browser, tmp_path / "out.html", **view)
-        pages.append(page)
-        assert page.faults == []
-        assert page.data["report"] == answer
-        return page, answer
-
-    yield run
-    for page in pages:
-        markup = page.find("main").inner_html()
-        page.tab.close()
-        assert page.faults == []
-        assert not re.findall(r"NaN|undefined|Infinity|\bnull\b|\[object", markup)
 
 
 def close_to(points, rel=0.01):

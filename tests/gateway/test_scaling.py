@@ -181,6 +181,18 @@ def test_a_policy_may_decide_and_one_that_faults_is_taken_out(idle, serve, tmp_p
     assert {after for _, after, _ in let_decide(gateway, 2)} == {7}
 
 
+def test_a_policy_is_told_the_speeds_of_back_ends(idle, serve, tmp_path):
+    body = """const ty_replica* r = ty_replica_at(view, 0);
+        decision->replicas = (uint32_t)(r->prefill_tokens_per_s + r->decode_step_ns / 1000000);"""
+    backend = f"{idle[0].url},prefill-rate=30,decode-step=12"
+    gateway = serve([backend], REACTIVE, "--policy", policy_file(tmp_path, body))
+    eventually(lambda: scale(gateway)["desired_replicas"] == 42)
+
+
+def test_the_hybrid_routes_by_the_game(idle, serve):
+    assert serve(idle, HYBRID).service.ready["policy"] == "nash"
+
+
 ACT = f"{REACTIVE} --scale-mode act"
 KUBE = "--kube-server https://127.0.0.1:1 --kube-service"
 

@@ -81,6 +81,16 @@ def test_a_result_is_what_the_command_prints(assert_mirrors, command, kind, keyw
     assert_mirrors(command, kind, keywords)
 
 
+def test_so_are_those_about_a_changing_load(assert_mirrors, tmp_path):
+    series = tmp_path / "load.csv"
+    series.write_text("t_s,rate_rps\n0,1\n300,3\n600,2\n")
+    scaled = {**SMALL, "load": series, "replica_capacity": "input=900:output=90"}
+    assert_mirrors("forecast", tokenyard.Forecast, {"load": series})
+    assert_mirrors("simulate", tokenyard.Simulation, {**scaled, "autoscaler": "hybrid"})
+    runs = tokenyard.simulate(**scaled, autoscaler=["lstm", "oracle"])
+    assert runs["oracle"] is runs["oracle + nash"] is runs[1]
+
+
 def test_so_are_those_about_measured_runs(assert_mirrors, runs):
     assert_mirrors("validate", tokenyard.Validation, {"runs": runs})
     assert_mirrors("calibrate", tokenyard.Calibration, {"runs": runs, "folds": 2})

@@ -144,6 +144,25 @@ TEST(Scaler, AQueueIsAnsweredAtOnceDespiteACoolDown) {
   EXPECT_GT(fleet.target(), 28);
 }
 
+TEST(Scaler, AsksForASpikesWholeQueueAtOnceAndKeepsToThat) {
+  Obedient fleet(config_of(ScalerKind::kReactive), 10);
+  fleet.run(10 * kMinute, demand_of(9.5));
+  const int asked = fleet.step(demand_of(15, 750)).replicas;
+  EXPECT_NEAR(asked, 15 + 3 * 5, 2);
+  for (int step = 2; step <= 20; ++step)
+    EXPECT_EQ(fleet.step(demand_of(15, 750 * step)).replicas, asked) << step;
+  fleet.run(10 * kMinute, demand_of(15));
+  EXPECT_EQ(fleet.target(), 16);
+}
+
+TEST(Scaler, AQueueThatStaysOverrulesAnOverstatedCapacity) {
+  ScalerConfig config = config_of(ScalerKind::kHybrid);
+  Obedient fleet(config, 10);
+  fleet.run(45 * kSecond, demand_of(5, 50));
+  EXPECT_EQ(fleet.target(), 10);
+  EXPECT_EQ(fleet.run(30 * kSecond, demand_of(5, 50)).replicas, 11);
+}
+
 TEST(Scaler, KeepsToItsBoundsAndStepLimit) {
   ScalerConfig config = config_of(ScalerKind::kReactive);
   config.min_replicas = 3;

@@ -70,6 +70,7 @@ struct Scaler::State {
   Nanos blind_ns = 0;  // The last time at which demand was not known in full.
   Nanos busy_ns = 0;
   Nanos whole_ns = 0;  // When all replicas were last ready, or more were asked for.
+  int broken = 0;      // Replicas that stayed unready long after that.
   std::optional<Nanos> grew_ns;
 };
 
@@ -87,6 +88,10 @@ void Scaler::State::note(const Reading& reading) {
     busy_ns = now;
   if (last && reading.target > last->target) grew_ns = last->now_ns;
   if (!last || reading.ready >= reading.target || reading.target > last->target) whole_ns = now;
+  // They stay counted while their replacements start, or those would be given up again.
+  const int unready = std::max(reading.target - reading.ready, 0);
+  const bool overdue = now - whole_ns > 2 * config.startup_ns + config.interval_ns;
+  broken = overdue ? unready : std::min(broken, unready);
   last = reading;
 }
 
@@ -115,10 +120,7 @@ Need Scaler::State::need_of_load(const Reading& reading, const Demand& demand,
     need.raise(*to_clear, ScaleReason::kQueue);
     need.pressed = true;
   }
-  if (now - whole_ns > 2 * config.startup_ns + config.interval_ns && need.replicas > 0) {
-    need.replicas +=
-        std::min<double>(reading.target - reading.ready, std::ceil(kMostBroken * need.replicas));
-  }
+  need.replicas += std::min<double>(broken, std::ceil(kMostBroken * need.replicas));
   return need;
 }
 

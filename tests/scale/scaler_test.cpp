@@ -124,6 +124,7 @@ TEST_P(EachScaler, ARestartCausesNoFlapping) {
 
 TEST_P(EachScaler, CountsReplicasThatAreStarting) {
   const auto fleet = settled();
+  fleet->run(2 * kHour, demand_of(9.5));  // A young forecast would expect another such step.
   fleet->run(2 * kMinute, demand_of(19));
   const int asked = fleet->target();
   fleet->run(2 * kMinute, demand_of(19));

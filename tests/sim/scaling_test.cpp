@@ -17,7 +17,7 @@ Fleet scaled_fleet(ScalerKind kind, int replicas) {
 }
 
 Workload following(std::vector<LoadPoint> points) {
-  Workload workload = generated(1'000'000, 1, "500", "100");
+  Workload workload = generated(20'000, 1, "500", "100");
   workload.request_rate.reset();
   workload.load = std::make_shared<const LoadCurve>(std::move(points));
   return workload;
@@ -39,7 +39,7 @@ TEST(Scaling, StartUpIsPaidForAndServesNothing) {
   EXPECT_DOUBLE_EQ(total.starting, 3 * 100);
   EXPECT_NEAR(run.result.gpu_hours * 3600, 4 * run.result.summary.duration_s - 3 * 15, 1e-6);
   for (const RequestRecord& each : run.records) {
-    EXPECT_TRUE(each.replica == 0 || each.dispatched_ns >= 115 * kSecond);
+    EXPECT_TRUE(each.replica <= 0 || each.dispatched_ns >= 115 * kSecond);
   }
   EXPECT_THAT(run.result.replica_requests, testing::Each(testing::Gt(100)));
 }

@@ -5,7 +5,7 @@
 #include "cli/common_flags.h"
 #include "cli/load_flags.h"
 #include "io/file.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "report/html.h"
 
 namespace tokenyard {

@@ -9,7 +9,7 @@
 #include "cli/fleet_flags.h"
 #include "cli/scale_flags.h"
 #include "cli/workload_flags.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "sim/sizing.h"
 
 namespace tokenyard {
@@ -60,8 +60,14 @@ std::optional<LoadCurve> read_curve(const Settings& settings, Console& console) 
   return stretched({{0, *rate}, {from_seconds(seconds), *rate}}, factor);
 }
 
-Policy policy_of(const ScalerConfig& scaler) {
-  return scaler.plays() ? parse_policy("nash") : default_policy();
+// A lone engine is simulated as its benchmarks are run, and no gateway of ours routes to pools.
+Policy usual_policy(const Fleet& fleet) {
+  return fleet.engines() > 1 && !fleet.pooled() ? default_policy() : plain_policy();
+}
+
+Policy policy_of(const ScalerConfig& scaler, const Fleet& fleet) {
+  if (scaler.kind == ScalerKind::kStatic) return usual_policy(fleet);
+  return scaler.plays() ? parse_policy("nash") : plain_policy();
 }
 
 std::vector<ScalerConfig> read_simulated_scalers(Settings settings, Console& console) {
@@ -132,7 +138,8 @@ Workload read_changing_workload(const Settings& settings, Console& console) {
 
 std::vector<Run> read_simulations(const Settings& settings, const Fleet& fleet,
                                   const Workload& workload, Console& console) {
-  const std::vector<Policy> policies = read_policies(settings);
+  const std::vector<Policy> policies =
+      settings.has("policy") ? read_policies(settings) : std::vector{usual_policy(fleet)};
   const std::vector<ScalerConfig> scalers = read_simulated_scalers(settings, console);
   const std::vector<ReplicaFailure> failures = read_events<ReplicaFailure>(settings, "fail");
   std::vector<Run> runs;
@@ -143,7 +150,7 @@ std::vector<Run> read_simulations(const Settings& settings, const Fleet& fleet,
   std::map<std::string, ReplicaCapacity> capacities;  // By policy.
   for (const ScalerConfig& scaler : scalers) {
     for (const Policy& policy :
-         settings.has("policy") ? policies : std::vector{policy_of(scaler)}) {
+         settings.has("policy") ? policies : std::vector{policy_of(scaler, fleet)}) {
       Fleet& scaled = runs.emplace_back(Run{fleet, workload}).fleet;
       scaled.router.policy = policy;
       if (!settings.has("replicas") && (settings.has("load") || settings.has("autoscaler")))

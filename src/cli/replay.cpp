@@ -6,7 +6,7 @@
 
 #include "cli/common_flags.h"
 #include "cli/workload_flags.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "report/request_csv.h"
 
 namespace tokenyard {

@@ -9,7 +9,7 @@
 #include "cli/load_flags.h"
 #include "cli/scale_flags.h"
 #include "cli/workload_flags.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "report/html.h"
 #include "report/json.h"
 #include "report/request_columns.h"

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "report/text.h"
 #include "report/text_table.h"
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "astra/text_format.h"
+#include "io/format.h"
 #include "report/export.h"
-#include "report/format.h"
 #include "report/text_table.h"
 
 namespace tokenyard {

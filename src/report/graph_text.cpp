@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "report/graph_report.h"
 #include "report/text_table.h"
 

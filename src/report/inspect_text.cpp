@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "report/format.h"
+#include "io/format.h"
 #include "report/text.h"
 #include "report/text_table.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "report/format.h"
+#include "io/format.h"
 #include "report/json_values.h"
 #include "report/scaling.h"
 #include "report/text.h"

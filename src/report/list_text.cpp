@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "report/format.h"
+#include "io/format.h"
 #include "report/text.h"
 #include "report/text_table.h"
 

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "io/format.h"
 #include "launch/support.h"
-#include "report/format.h"
 #include "report/plot.h"
 #include "report/text.h"
 #include "report/text_table.h"

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "report/format.h"
+#include "io/format.h"
 
 namespace tokenyard {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "report/format.h"
+#include "io/format.h"
 #include "report/json_values.h"
 #include "report/summary_text.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "report/format.h"
+#include "io/format.h"
 #include "report/json_values.h"
 #include "report/plot.h"
 #include "report/summary_text.h"

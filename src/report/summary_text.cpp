@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "report/format.h"
+#include "io/format.h"
 #include "report/text.h"
 
 namespace tokenyard {

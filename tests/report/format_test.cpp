@@ -1,4 +1,4 @@
-#include "report/format.h"
+#include "io/format.h"
 
 #include "report/plot.h"
 #include "report/text_table.h"

@@ -34,7 +34,9 @@ class Frontier:
 
     def at_goal(self) -> Point:
         """Between the runs on either side of it, by the logarithm of their misses."""
-        low, high = next((a, b) for a, b in pairwise(self.points) if b.missed <= 1 - GOAL < a.missed)
+        low, high = next(
+            (a, b) for a, b in pairwise(self.points) if b.missed <= 1 - GOAL < a.missed
+        )
         share = math.log(low.missed / (1 - GOAL)) / math.log(low.missed / high.missed)
         return Point(
             low.setting + share * (high.setting - low.setting),
@@ -65,7 +67,7 @@ def sweep(flags: str, series: Path, knob: Knob, beyond: int) -> Frontier:
 
 def draw(found: dict[str, dict[str, Frontier]], path: Path) -> None:
     """A panel for each series. Static fleets cost too much to share the axis."""
-    from matplotlib.figure import Figure  # noqa: PLC0415  (It would slow every other use.)
+    from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     panels = figure.subplots(1, len(found), sharey=True, squeeze=False)[0]

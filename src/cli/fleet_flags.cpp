@@ -132,7 +132,7 @@ FlagGroup routing_flags() {
            {"policy",
             "POLICY",
             "A name from `tokenyard list`, or a .c or .wasm file; simulate compares several, or "
-            "all [least-loaded]",
+            "all [adaptive; least-loaded for plan, one replica or pools]",
             kList,
             {},
             true},

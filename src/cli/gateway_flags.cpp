@@ -32,7 +32,9 @@ FlagGroup backend_flags() {
   return {"Back ends",
           {{"backend",
             "URL",
-            "An engine: URL[,model=NAME][,speed=X][,max-running=N][,key-env=VARIABLE][,prefill-rate=TOKENS/S][,decode-step=MS]",
+            "An engine: "
+            "URL[,model=NAME][,speed=X][,max-running=N][,key-env=VARIABLE][,prefill-rate=TOKENS/"
+            "S][,decode-step=MS]",
             Flag::Kind::kList,
             {"backends"}},
            {"backend-api-key", "KEY", "Sent to them [$TOKENYARD_BACKEND_API_KEY]"},
@@ -56,7 +58,8 @@ FlagGroup gateway_routing_flags() {
   return {"Routing",
           {{"policy",
             "POLICY",
-            "A name, .c or .wasm file [least-loaded; urgent-first if priorities differ; nash for the hybrid autoscaler]",
+            "A name, .c or .wasm file [adaptive; urgent-first if priorities differ; nash for the "
+            "hybrid autoscaler]",
             kValue,
             {},
             true},

@@ -156,7 +156,7 @@ std::vector<Policy> read_policies(const Settings& settings) {
         policies.push_back(policy);
     }
   }
-  if (policies.empty()) policies.push_back(default_policy());
+  if (policies.empty()) policies.push_back(plain_policy());
   return policies;
 }
 

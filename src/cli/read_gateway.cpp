@@ -170,8 +170,11 @@ void read_operating(const Settings& settings, Config& config) {
 Policy read_gateway_policy(const Settings& settings, std::span<const RequestClass> classes) {
   if (const auto named = settings.parsed("policy", parse_policy)) return *named;
   const std::vector<ScalerConfig> scalers = read_scalers(settings);
-  if (!scalers.empty() && scalers.front().plays()) return parse_policy("nash");
-  return gateway::policy_for(classes);
+  const Policy usual = gateway::policy_for(classes);
+  if (scalers.empty()) return usual;
+  // Those that an autoscaler's margin is meant for.
+  if (scalers.front().plays()) return parse_policy("nash");
+  return usual == default_policy() ? plain_policy() : usual;
 }
 
 Config read_gateway(const Settings& settings, const std::vector<std::string>& more_backends,

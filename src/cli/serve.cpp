@@ -70,7 +70,7 @@ struct MeasuredReplica {
 };
 
 MeasuredReplica measure_replica(Settings settings, const std::optional<Emulation>& demo,
-                              Console& console) {
+                                Console& console) {
   if (!measures_capacity(settings)) return {};
   Fleet fleet = (demo ? *demo : read_emulation(settings, console)).fleet;
   // Unused, but its absence is remarked on.
@@ -135,8 +135,8 @@ void run_serve(const Settings& first, Console& console) {
     if (demo && !emulator) emulator.emplace(*demo);
     const Settings settings =
         std::exchange(reloading, true) ? with_fresh_file(first, console) : first;
-    gateway::Config config = read_gateway(settings, emulator ? emulator->backends() : std::vector<std::string>(),
-                        measured.capacity);
+    gateway::Config config = read_gateway(
+        settings, emulator ? emulator->backends() : std::vector<std::string>(), measured.capacity);
     measured.fill_in(config.replica);
     for (gateway::BackendSpec& spec : config.backends) measured.fill_in(spec);
     return config;

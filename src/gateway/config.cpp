@@ -38,12 +38,13 @@ BackendSpec parse_backend(std::string_view text) {
   const Settings options = options_in(
       parts, {"model", "speed", "max-running", "key-env", "prefill-rate", "decode-step"},
       "give one back end at a time, like http://10.0.0.5:8000,speed=1.5,max-running=256");
-  BackendSpec spec{http::parse_api_url(parts[0]), options.text("model").value_or(""),
+  BackendSpec spec{http::parse_api_url(parts[0]),
+                   options.text("model").value_or(""),
                    options.number("speed", 0.001, 1000).value_or(1),
                    static_cast<uint32_t>(options.integer("max-running", 1, 1'000'000).value_or(0)),
                    options.text("key-env").value_or(""),
- options.number("prefill-rate", 1e-3, 1e12).value_or(0),
- from_seconds(options.number("decode-step", 1e-6, 1e9).value_or(0) / 1000)};
+                   options.number("prefill-rate", 1e-3, 1e12).value_or(0),
+                   from_seconds(options.number("decode-step", 1e-6, 1e9).value_or(0) / 1000)};
   if (options.has("key-env") && !std::getenv(spec.key_variable.c_str())) {
     throw Error(fmt::format("the variable {} is not set", quote(spec.key_variable)),
                 "put the back end's key there, in the gateway's environment");

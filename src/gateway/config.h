@@ -12,7 +12,7 @@
 #include "http/server.h"
 #include "http/url.h"
 #include "io/append_log.h"
-#include "policy/policy.h"
+#include "policy/panel.h"
 #include "scale/config.h"
 #include "workload/request_class.h"
 
@@ -117,7 +117,7 @@ struct Config {
   bool set_priority = false;
   int max_held = 1000;
   Nanos max_hold_ns = 30 * kSecond;
-  Nanos starvation_ns = 5 * kSecond;
+  Nanos starvation_ns = kUsualStarvation;
   int router_index = 0;
   int router_count = 1;
   uint64_t seed = 0;

@@ -34,8 +34,8 @@ ty_replica describe(const Backend& backend) {
           .id = backend.id,
           .role = TY_ROLE_BOTH,
           .speed = backend.spec().speed,
-.prefill_tokens_per_s = backend.spec().prefill_tokens_per_s,
-.decode_step_ns = backend.spec().decode_step_ns,
+          .prefill_tokens_per_s = backend.spec().prefill_tokens_per_s,
+          .decode_step_ns = backend.spec().decode_step_ns,
           .kv_tokens = report.kv_tokens,
           .kv_block_tokens = report.kv_block_tokens,
           .max_running = backend.spec().max_running};

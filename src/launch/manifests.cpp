@@ -57,7 +57,7 @@ std::string argument_line(std::string_view argument) {
 std::string routing_lines(const Fleet& fleet, const Workload& workload) {
   std::string lines;
   // With no policy named, the hybrid autoscaler takes the one that its margin is meant for.
-  if (!fleet.router.policy.sandboxed() && fleet.router.policy != default_policy())
+  if (!fleet.router.policy.sandboxed() && fleet.router.policy != plain_policy())
     lines += argument_line("--policy=" + fleet.router.policy.describe());
   if (fleet.deployment.engine.priority_scheduling)
     lines += argument_line("--scheduling-policy=priority");

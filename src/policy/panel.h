@@ -7,10 +7,12 @@
 
 namespace tokenyard {
 
+inline constexpr Nanos kUsualStarvation = 5 * kSecond;  // Of a gateway; see check_starvation().
+
 // The policies that a router asks. The canary decides for a share of the requests; the shadow is
 // asked whenever another is, and never obeyed.
 struct Lineup {
-  Policy main = default_policy();
+  Policy main = plain_policy();
   std::optional<Policy> canary;
   double canary_share = 0;
   std::optional<Policy> shadow;

@@ -116,7 +116,9 @@ std::vector<Policy> built_in_policies() {
   return {BUILT_IN_POLICIES(LIST_POLICY)};
 }
 
-Policy default_policy() { return parse_policy("least-loaded"); }
+Policy default_policy() { return parse_policy("adaptive"); }
+
+Policy plain_policy() { return parse_policy("least-loaded"); }
 
 std::string_view policy_path(std::string_view text) {
   // A path may have colons of its own, so constants are taken off from the right.

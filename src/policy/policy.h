@@ -65,6 +65,10 @@ class PolicyFault : public Error {
 std::vector<Policy> built_in_policies();
 Policy default_policy();
 
+// What the engines' own routers come near to. It holds nothing back, so an engine behind it does as
+// it would alone.
+Policy plain_policy();
+
 // Reads "NAME", "PATH.c" or "PATH.wasm", and any ":CONSTANT=VALUE" after it. Thread-safe. Throws
 // Error.
 Policy parse_policy(std::string_view text);

@@ -17,7 +17,7 @@
 namespace tokenyard {
 
 struct RouterConfig {
-  Policy policy = default_policy();
+  Policy policy = plain_policy();
   int max_held = 100'000;  // Less urgent requests do not count against a more urgent one.
   Nanos max_hold_ns = kHour;
   Nanos starvation_ns = kNever;  // See Panel::check_starvation().

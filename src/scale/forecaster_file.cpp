@@ -78,7 +78,8 @@ Loads resample(const Loads& loads, Nanos old_ns, Nanos new_ns) {
   Loads result(static_cast<size_t>(std::min<double>(size / stretch, LoadHistory::kMaxSteps)));
   for (size_t back = 0; back < result.size(); ++back) {
     const auto first = static_cast<size_t>(static_cast<double>(back) * stretch);
-    const auto end = std::max(static_cast<size_t>(static_cast<double>(back + 1) * stretch), first + 1);
+    const auto end =
+        std::max(static_cast<size_t>(static_cast<double>(back + 1) * stretch), first + 1);
     double sum = 0;
     int count = 0;
     for (size_t i = first; i < std::min(end, loads.size()); ++i) {

@@ -84,7 +84,8 @@ double LoadMeter::load() const {
   }
   const Sample& last = samples_.back();
   const double expected = requests * last.seconds / seconds;
-  const bool surge = last.requests_per_s * last.seconds > expected + kSurprise * std::sqrt(expected);
+  const bool surge =
+      last.requests_per_s * last.seconds > expected + kSurprise * std::sqrt(expected);
   return surge ? std::max(last.load, work / seconds) : work / seconds;
 }
 

@@ -32,7 +32,9 @@ void NaiveForecast::learn(const LoadHistory& history) {
 
 // The equations change little in a step, so one sweep of Gauss-Seidel keeps up with them.
 void NaiveForecast::fit_seasons(const LoadHistory::Row& row, double change) {
-  const auto tame = [&](double x) { return std::clamp(x / row.scale(), -kWildChange, kWildChange); };
+  const auto tame = [&](double x) {
+    return std::clamp(x / row.scale(), -kWildChange, kWildChange);
+  };
   for (size_t i = 0; i < kSeasons; ++i) {
     targets_[i] = kSeasonDecay * targets_[i] + tame(row.changes[i]) * tame(change);
     double rest = targets_[i];

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "policy/router.h"
-#include "scale/queue_watch.h"
 #include "scale/hpa.h"
 #include "scale/load_meter.h"
+#include "scale/queue_watch.h"
 #include "scale/window.h"
 
 namespace tokenyard {
@@ -56,7 +56,10 @@ void limit(const ScalerConfig& config, int current, ScaleDecision& decision) {
 
 struct Scaler::State {
   explicit State(ScalerConfig given)
-      : config(std::move(given)), meter(config), queue(config), recent_need(config.down_cooldown_ns) {}
+      : config(std::move(given)),
+        meter(config),
+        queue(config),
+        recent_need(config.down_cooldown_ns) {}
 
   void note(const Reading& reading);
   Need need_of_load(const Reading& reading, const Demand& demand, ScaleDecision& decision) const;

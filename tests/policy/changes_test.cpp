@@ -205,7 +205,7 @@ TEST(Starvation, IsPassingOverAClassOftenAsWellAsLong) {
 }
 
 TEST(Starvation, IsDispatchingNothingInAFullFleetOnlyWhenTheRequestIsAboutToFail) {
-  Router router = router_of({default_policy(), 10, 30 * kSecond, 5 * kSecond}, 1);
+  Router router = router_of({plain_policy(), 10, 30 * kSecond, 5 * kSecond}, 1);
   router.enqueue(0, kShortRequest, 0);
   EXPECT_TRUE(router.route(0));
   router.set_lineup({policy_in_c("")}, 0);

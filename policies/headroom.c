@@ -1,0 +1,49 @@
+/* The policy of Glia (arXiv 2510.27176). A preempted request loses its work, so one is admitted
+ * only where it has room to grow. The shortest prompt goes first, which can starve long ones. */
+#include "cache.h"
+#include "line.h"
+
+enum { RESERVE, FREE_SHARE };
+
+TY_POLICY(.name = "headroom",
+          .summary = "the shortest prompt, once a cache has room for it to grow",
+          .flags = TY_IGNORES_PREFIXES, .state_bytes = sizeof(ledgers),
+          .constants = {{"reserve", 1.6, 1, 10, TY_LOG_SCALE}, {"free_share", 0.03, 0, 0.5, 0}});
+
+/* A token outweighs any wait. */
+static double by_length(const ty_view* view, const ty_request* request) {
+  (void)view;
+  return request->prompt_tokens * 1e6;
+}
+
+static double in_whole_blocks(double tokens, uint32_t block) {
+  return block > 0 ? (double)((uint64_t)(tokens + block - 1) / block * block) : tokens;
+}
+
+void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
+  const uint32_t next = first_in_line(view, by_length);
+  const ty_request* request = ty_request_at(view, next);
+  const double reserve = ty_constant_at(view, RESERVE);
+  const uint32_t count = view->replicas.count;
+  uint64_t seed = view->random;
+  uint32_t index = ty_random(&seed, count);
+  uint32_t best = NO_REPLICA;
+  double lowest = UNUSABLE;
+  for (uint32_t i = 0; i < count; ++i, index = index + 1 == count ? 0 : index + 1) {
+    const ty_replica* replica = ty_replica_at(view, index);
+    if (!ty_can_serve(replica, request)) continue;
+    const double capacity = (double)replica->kv_tokens;
+    double share = load_of(replica) * 1e-6; /* All that is known of a cache of unknown size. */
+    if (capacity > 0) {
+      const double need =
+          in_whole_blocks(reserve * request->prompt_tokens, replica->kv_block_tokens);
+      share += committed_tokens(view, index, reserve, state) / capacity;
+      const int fits = share + need / capacity <= 1 - ty_constant_at(view, FREE_SHARE);
+      if (!fits && replica->in_flight > 0) continue;
+    }
+    if (share >= lowest) continue;
+    lowest = share;
+    best = index;
+  }
+  if (best != NO_REPLICA) dispatch_noted(view, next, best, state, decision);
+}

@@ -11,6 +11,15 @@ namespace tokenyard {
 // A user's C file, with the headers and exports of a policy. Throws Error.
 CSource policy_source(const std::filesystem::path& path);
 
+// A text that is not trusted, and so may include only our headers.
+CSource sealed_policy_source(std::string text);
+
+std::string_view built_in_source(const Policy& built_in);
+std::string_view policy_header();
+
+// With the built-in policies' headers written out, so that it depends on policy.h alone.
+std::string standalone(std::string text);
+
 // A policy to start from, for a file at `path`, and the name that it declares.
 std::string starter_policy(const std::filesystem::path& path);
 std::string starter_name(const std::filesystem::path& path);

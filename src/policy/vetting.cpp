@@ -13,7 +13,6 @@ namespace {
 
 // Replicas take a second for a request on average, and run this many before they queue.
 constexpr int kStageSlots = 16;
-constexpr Nanos kStageStarvation = 5 * kSecond;  // A gateway's default.
 constexpr Nanos kStageLongestHold = kHour;
 
 struct Scenario {
@@ -47,10 +46,10 @@ constexpr Scenario kScenarios[] = {
 // A router with synthetic replicas behind it.
 class Stage {
  public:
-  Stage(const Policy& policy, const Scenario& scenario, uint64_t seed)
+  Stage(const Policy& policy, const Scenario& scenario, uint64_t seed, Nanos starvation_ns)
       : scenario_(scenario),
         random_(seed),
-        router_({policy, scenario.requests, kStageLongestHold, kStageStarvation}, {0, 1, seed}, {},
+        router_({policy, scenario.requests, kStageLongestHold, starvation_ns}, {0, 1, seed}, {},
                 classes_of(scenario)),
         policy_(policy),
         result_{scenario.name, scenario.requests} {
@@ -208,15 +207,16 @@ class Stage {
   uint64_t history_ = 0;
 };
 
-Rehearsal rehearse(const Policy& policy, const Scenario& scenario, uint64_t seed) {
+Rehearsal rehearse(const Policy& policy, const Scenario& scenario, uint64_t seed,
+                   Nanos starvation_ns) {
   Policy audited = policy;
   audited.audit = std::make_shared<Audit>();
-  Stage first(audited, scenario, seed);
+  Stage first(audited, scenario, seed, starvation_ns);
   Rehearsal result = first.play();
   result.fuel_used = audited.audit->fuel_used;
   result.fuel_budget = audited.audit->fuel_budget;
   if (result.fault) return result;
-  Stage second(policy, scenario, seed);
+  Stage second(policy, scenario, seed, starvation_ns);
   if (second.play().fault || second.history() != first.history()) {
     result.fault = PolicyFault(PolicyFault::Kind::kBadAnswer, policy,
                                "decided differently when the same events were repeated",
@@ -233,10 +233,11 @@ const Rehearsal* Vetting::first_failure() const {
   return failed == rehearsals.end() ? nullptr : &*failed;
 }
 
-Vetting vet_policy(const Policy& policy, uint64_t seed) {
+Vetting vet_policy(const Policy& policy, uint64_t seed, Nanos starvation_ns) {
   Vetting vetting{policy};
   for (const Scenario& scenario : kScenarios) {
-    vetting.rehearsals.push_back(rehearse(policy, scenario, mix(seed, hash_text(scenario.name))));
+    vetting.rehearsals.push_back(
+        rehearse(policy, scenario, mix(seed, hash_text(scenario.name)), starvation_ns));
   }
   return vetting;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/policy.h"
+#include "policy/panel.h"
 
 namespace tokenyard {
 
@@ -27,6 +27,6 @@ struct Vetting {
 };
 
 // Puts a policy through a range of fleets and loads, each twice. Throws only Interrupted.
-Vetting vet_policy(const Policy& policy, uint64_t seed);
+Vetting vet_policy(const Policy& policy, uint64_t seed, Nanos starvation_ns = kUsualStarvation);
 
 }  // namespace tokenyard

@@ -37,7 +37,7 @@ std::string cache_key(const CSource& source) {
     parts += fmt::format("{} {} {}\n", name, sha256(text), shadowed);
   }
   for (const std::string& name : source.exports) parts += name + "\n";
-  return sha256(parts);
+  return sha256(source.sealed ? parts + "sealed" : parts);
 }
 
 std::optional<std::string> read_entry(const fs::path& file) try {

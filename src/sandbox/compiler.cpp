@@ -1,7 +1,9 @@
 #include "sandbox/compiler.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -99,6 +101,21 @@ std::string find_clang() {
   throw Error("compiling C needs clang, which is not installed", kCompilerHint);
 }
 
+// A view of the files in which there are only the workshop and clang's headers. Otherwise a source
+// could have a secret quoted in an error, for its author to read. Assembly could include one too.
+std::vector<std::string> sealing_flags(const std::string& clang, const Workshop& shop) {
+  const ProcessResult asked =
+      run_process(std::vector<std::string>{clang, "-print-resource-dir"}, kCompileLimit);
+  nlohmann::json roots;
+  for (const std::string& folder : {std::string(trim(asked.output)) + "/include", shop / "include",
+                                    shop / "own", shop / "a/b"}) {
+    roots.push_back({{"name", folder}, {"type", "directory-remap"}, {"external-contents", folder}});
+  }
+  const nlohmann::json overlay = {{"version", 0}, {"fallthrough", false}, {"roots", roots}};
+  const std::string text = overlay.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return {"-fno-gnu-inline-asm", "-ivfsoverlay", shop.write("overlay.json", text)};
+}
+
 // Has clang's messages name the user's file, though it reads our copy.
 std::string line_directive(const fs::path& path) {
   std::string name;
@@ -181,8 +198,10 @@ Compilation compile_c(const CSource& source) {
   const Workshop shop;
   for (const auto& [name, text] : source.headers) shop.write("include/" + name, text);
   std::error_code ignored;
-  if (const fs::path folder = fs::absolute(source.path).parent_path();
-      fs::is_directory(folder, ignored)) {
+  if (source.sealed) {
+    std::ranges::move(sealing_flags(find_clang(), shop), std::back_inserter(words));
+  } else if (const fs::path folder = fs::absolute(source.path).parent_path();
+             fs::is_directory(folder, ignored)) {
     words.insert(words.end(), {"-iquote", folder});
   }
   // The user's file comes last, as each overwrites the list of what was read.

@@ -14,6 +14,7 @@ struct CSource {
   std::string text;            // UTF-8.
   std::vector<std::pair<std::string, std::string_view>> headers;  // Ours: name and text.
   std::vector<std::string> exports;                               // Those of them that it defines.
+  bool sealed = false;  // It may read no file but those headers and clang's own.
 };
 
 // The text of a C file in UTF-8 or UTF-16. Throws Error.

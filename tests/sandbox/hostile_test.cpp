@@ -189,7 +189,7 @@ TEST(Sandbox, SharesAModuleWhileItIsInUse) {
 }
 
 TEST(Sandbox, SwapsLeaveNoMappingsBehind) {
-  const Policy policies[] = {twin_of(default_policy()), twin_of(parse_policy("random"))};
+  const Policy policies[] = {twin_of(plain_policy()), twin_of(parse_policy("random"))};
   Router router = router_of({});
   const auto mappings_after = [&](int swaps) {
     for (int i = 0; i < swaps; ++i) {

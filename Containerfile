@@ -15,7 +15,7 @@ RUN ./dev run serve --help >/dev/null \
 FROM debian:12-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
-      ca-certificates libfmt9 libpcre2-8-0 libsimdjson14 libssl3 libtomlplusplus3 \
+      ca-certificates libfmt9 libpcre2-8-0 libsimdjson14 libsqlite3-0 libssl3 libtomlplusplus3 \
  && rm -rf /var/lib/apt/lists/* \
  && install -d -o 65532 -g 65532 /var/lib/tokenyard
 COPY --from=build /opt/tokenyard /opt/tokenyard

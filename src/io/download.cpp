@@ -65,7 +65,7 @@ void configure(CURL* handle, const std::string& url, const DownloadOptions& opti
   set(handle, CURLOPT_NOSIGNAL, 1L);
   set(handle, CURLOPT_NOPROGRESS, 0L);
   set(handle, CURLOPT_XFERINFOFUNCTION, should_abort);
-  set(handle, CURLOPT_FOLLOWLOCATION, 1L);
+  set(handle, CURLOPT_FOLLOWLOCATION, options.posted_json.empty() ? 1L : 0L);
   set(handle, CURLOPT_MAXREDIRS, 10L);
 #if LIBCURL_VERSION_NUM >= 0x075500
   set(handle, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -113,14 +113,25 @@ Download download(const std::string& url, const DownloadOptions& options) {
   set(handle.get(), CURLOPT_WRITEFUNCTION, receive);
   set(handle.get(), CURLOPT_WRITEDATA, &sink);
   set(handle.get(), CURLOPT_ERRORBUFFER, detail.data());
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, LIBCURL(curl_slist_free_all));
+  const bool posts = !options.posted_json.empty();
+  if (posts) {
+    const auto append = LIBCURL(curl_slist_append);
+    headers.reset(append(append(nullptr, "Content-Type: application/json"), "Expect:"));
+    set(handle.get(), CURLOPT_HTTPHEADER, headers.get());
+    set(handle.get(), CURLOPT_POSTFIELDS, options.posted_json.c_str());
+  }
 
   if (const CURLcode code = LIBCURL(curl_easy_perform)(handle.get()); code != CURLE_OK) {
     check_interrupt();
-    throw failure(code, detail.data(), options).at("cannot download " + printable(url));
+    throw failure(code, detail.data(), options)
+        .at((posts ? "no answer from " : "cannot download ") + printable(url));
   }
   long status = 0;
   LIBCURL(curl_easy_getinfo)(handle.get(), CURLINFO_RESPONSE_CODE, &status);
-  return {static_cast<int>(status), std::move(sink.body)};
+  curl_off_t retry_after_s = 0;
+  LIBCURL(curl_easy_getinfo)(handle.get(), CURLINFO_RETRY_AFTER, &retry_after_s);
+  return {static_cast<int>(status), std::move(sink.body), retry_after_s};
 }
 
 }  // namespace tokenyard

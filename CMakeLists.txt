@@ -12,8 +12,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
-set(folders base io model onnx hardware workload metrics cost sandbox policy scale http wire
-  cluster gateway sim calibrate launch plan astra emulate report cli main)
+set(folders base io model onnx hardware workload metrics cost sandbox policy scale lab http wire
+  cluster gateway sim calibrate launch plan design astra emulate report cli main)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()

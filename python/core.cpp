@@ -11,7 +11,7 @@
 #include <memory>
 
 #include "base/interrupt.h"
-#include "recording.h"
+#include "cli/recording.h"
 #include "sandbox/wasmtime.h"
 
 namespace tokenyard {

@@ -26,6 +26,7 @@ from tokenyard._commands import (
     calibrate,
     catalog,
     check_policy,
+    design,
     export,
     forecast,
     inspect,
@@ -34,6 +35,16 @@ from tokenyard._commands import (
     replay,
     simulate,
     validate,
+)
+from tokenyard._designing import (
+    Ablation,
+    Design,
+    DesignCandidate,
+    DesignCosts,
+    DesignScore,
+    DesignTest,
+    Diagnosis,
+    RequestGroup,
 )
 from tokenyard._errors import Error, InfeasibleError
 from tokenyard._exporting import Export, Message, TrainingLayer
@@ -72,6 +83,7 @@ from tokenyard._simulation import (
 )
 
 __all__ = [
+    "Ablation",
     "Accuracy",
     "BestCandidate",
     "Calibration",
@@ -81,6 +93,12 @@ __all__ = [
     "ClientMetrics",
     "Comparison",
     "CrossValidation",
+    "Design",
+    "DesignCandidate",
+    "DesignCosts",
+    "DesignScore",
+    "DesignTest",
+    "Diagnosis",
     "Error",
     "Export",
     "Fit",
@@ -108,6 +126,7 @@ __all__ = [
     "Predictions",
     "Replay",
     "ReplayedClass",
+    "RequestGroup",
     "Requests",
     "Result",
     "RunColumns",
@@ -126,6 +145,7 @@ __all__ = [
     "calibrate",
     "catalog",
     "check_policy",
+    "design",
     "export",
     "forecast",
     "get_include",

@@ -4,6 +4,7 @@ import os
 
 from tokenyard._accuracy import Calibration, Validation
 from tokenyard._columns import Requests
+from tokenyard._designing import Design
 from tokenyard._exporting import Export
 from tokenyard._inspection import Catalog, GraphInspection, Inspection
 from tokenyard._mirror import Call, mirror
@@ -48,6 +49,15 @@ def simulate(call: Call, *, keep_requests: bool = True) -> Simulation | Comparis
 def forecast(call: Call) -> Forecast:
     """Backtests the autoscaler's forecast on a series of request rates."""
     return call.run().to(Forecast)
+
+
+@mirror("design")
+def design(call: Call) -> Design:
+    """Designs a routing, priority and scaling policy by experiment, into the folder `out`.
+
+    Raises Error if none meets the requirements; the folder then holds the nearest.
+    """
+    return call.run().to(Design)
 
 
 @mirror("replay")

@@ -36,7 +36,7 @@ struct Command {
   std::vector<FlagGroup> groups;
   void (*run)(const Settings&, Console&) = nullptr;  // Throws Error and Interrupted.
   std::string positional;                            // The flag whose values may also stand alone.
-  bool serves = false;  // It runs until a signal, so Python has no function for it.
+  bool serves = false;  // It runs until it is stopped, so Python has no function for it.
 
   std::vector<Flag> flags() const;
   std::optional<Flag> find_flag(std::string spelling) const;  // With dashes or underscores.
@@ -53,6 +53,8 @@ Command calibrate_command();
 Command inspect_command();
 Command export_command();
 Command policy_command();
+Command design_command();
+Command mcp_command();
 Command emulate_command();
 Command replay_command();
 Command list_command();

@@ -51,6 +51,16 @@ LoadCurve LoadCurve::with(const Spike& spike) const {
   return LoadCurve(std::move(points));
 }
 
+LoadCurve LoadCurve::between(Nanos from_ns, Nanos to_ns) const {
+  std::vector<LoadPoint> points = {{0, rate_at(from_ns)}};
+  for (const LoadPoint& point : points_) {
+    if (point.time_ns > from_ns && point.time_ns < to_ns)
+      points.push_back({point.time_ns - from_ns, point.rate});
+  }
+  points.push_back({std::max<Nanos>(to_ns - from_ns, 1), rate_at(std::max(to_ns - 1, from_ns))});
+  return LoadCurve(std::move(points));
+}
+
 double LoadCurve::rate_at(Nanos time_ns) const {
   const auto after = std::ranges::upper_bound(points_, time_ns, {}, &LoadPoint::time_ns);
   return after == points_.end() ? 0 : rate_between(*(after - 1), *after, time_ns);

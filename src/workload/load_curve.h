@@ -23,6 +23,7 @@ class LoadCurve {
   explicit LoadCurve(std::vector<LoadPoint> points);
 
   LoadCurve with(const Spike& spike) const;
+  LoadCurve between(Nanos from_ns, Nanos to_ns) const;  // Starting at 0 again.
 
   Nanos end_ns() const { return points_.back().time_ns; }
   double requests() const { return totals_.back(); }  // Expected in all.

@@ -23,6 +23,8 @@ class Recording final : public Console {
   void keep(RequestColumns&& columns) override { requests.push_back(std::move(columns)); }
   void note(std::string_view remark) override;
 
+  std::string notes_text() const;  // As a terminal shows them.
+
   std::string text;
   std::string json;
   std::vector<std::string> remarks;

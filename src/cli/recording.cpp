@@ -1,4 +1,4 @@
-#include "recording.h"
+#include "cli/recording.h"
 
 #include "base/text.h"
 #include "cli/config.h"
@@ -21,6 +21,12 @@ void Recording::print(Form form, std::string_view output) {
 void Recording::note(std::string_view remark) {
   const std::lock_guard lock(mutex_);
   remarks.push_back(printable(remark));
+}
+
+std::string Recording::notes_text() const {
+  std::string lines;
+  for (const std::string& remark : remarks) lines += "note: " + remark + "\n";
+  return lines;
 }
 
 }  // namespace tokenyard

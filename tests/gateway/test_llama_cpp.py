@@ -2,22 +2,17 @@
 
 import json
 import re
-import shutil
-import socket
-import subprocess
-from pathlib import Path
 
 import anthropic
 import openai
 import pytest
 from gateway_client import at_once, eventually
+from llama_cpp_server import LlamaServer, write_gguf
 from scaling import REACTIVE
-from small_gguf import write_gguf
 
 # OpenAI's client warns of plain completions, which engines still serve.
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")]
 
-ROOT = Path(__file__).resolve().parents[2]
 QUESTION = {
     "model": "smol",
     "messages": [{"role": "user", "content": "What is the capital of France?"}],
@@ -25,24 +20,6 @@ QUESTION = {
     "max_tokens": 12,
 }
 ENDLESS = {"model": "smol", "prompt": "One", "max_tokens": 1000, "extra_body": {"ignore_eos": True}}
-
-
-class LlamaServer:
-    def __init__(self, model, *flags):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        self.url = f"http://127.0.0.1:{port}"
-        program = shutil.which("llama-server") or ROOT / "build/llama/bin/llama-server"
-        common = f"--port {port} --alias smol --threads 1 --parallel 2 --ctx-size 4096 --metrics"
-        self.command = [program, "--model", model, *common.split(), *flags]
-        self.start()
-
-    def start(self):
-        self.process = subprocess.Popen(self.command, stderr=subprocess.DEVNULL)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 @pytest.fixture(scope="module")

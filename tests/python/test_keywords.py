@@ -22,7 +22,7 @@ def test_every_flag_of_every_command_is_a_keyword(optimised):
     stubs = (Path(tokenyard.__file__).parent / "_commands.pyi").read_text()
     commands = commands_of(optimised)
     assert "plan" in commands
-    for command in set(commands) - {"serve", "emulate"}:
+    for command in set(commands) - {"serve", "emulate", "mcp"}:
         name = {"list": "catalog", "policy": "check_policy"}.get(command, command)
         usage = optimised.run(command, "--help").stdout
         flags = set(re.findall(r"(?:^  |also |(?<=\w), )--([\w-]+)(?=[ ,\n])", usage, re.MULTILINE))

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import json
 import pickle
 import typing
 
@@ -212,3 +213,13 @@ def test_an_infeasible_plan_says_what_binds(optimised):
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.message == optimised.json("plan", flags(question), status=1)["error"]
     assert error.hint
+
+
+def test_a_design_has_every_key_of_its_json(tmp_path):
+    fleet = {"model": "llama-3-8b", "gpu": "a10", "replicas": 3, "policy": "random"}
+    traffic = {"input_len": "100..3000", "output_len": 50, "request_rate": 5, "num_prompts": 300}
+    result = tokenyard.design(
+        **fleet, **traffic, exclude="built-ins", max_experiments=8, seeds=2, out=tmp_path
+    )
+    assert result.to_dict() == json.loads((tmp_path / "report.json").read_text())
+    assert result.tests["test"].challenger.objective < result.tests["test"].baseline.objective

@@ -1,7 +1,32 @@
-"""Writes a Llama checkpoint of the hub as GGUF, since llama.cpp's packages have no converter."""
+"""A llama.cpp server, and a model of the hub as GGUF, for which its packages have no converter."""
 
 import json
+import shutil
+import socket
+import subprocess
 from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class LlamaServer:
+    def __init__(self, model, *flags):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}"
+        program = shutil.which("llama-server") or ROOT / "build/llama/bin/llama-server"
+        common = f"--port {port} --alias smol --threads 1 --parallel 2 --ctx-size 4096 --metrics"
+        self.command = [program, "--model", model, *common.split(), *flags]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, stderr=subprocess.DEVNULL)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 def add_tokenizer(writer, folder, config):
@@ -30,7 +55,7 @@ def write_gguf(repository, path):
     # Only the full tests have these.
     import gguf
     from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file
+    from safetensors import deserialize
 
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
         folder = Path(hf_hub_download(repository, name)).parent
@@ -48,8 +73,10 @@ def write_gguf(repository, path):
     add_tokenizer(writer, folder, config)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in load_file(folder / "model.safetensors").items():
-        values = tensor.float().numpy()
+    for name, tensor in deserialize((folder / "model.safetensors").read_bytes()):
+        assert tensor["dtype"] == "BF16"  # The upper half of a float.
+        bits = np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16
+        values = bits.view(np.float32).reshape(tensor["shape"])
         if count := heads.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring rows, and the checkpoint the two halves of a head.
             halves = values.reshape(count, 2, -1, values.shape[1])

@@ -28,8 +28,8 @@ class Usage:
         return json.loads(self.output)
 
 
-def measure(command: Sequence[str | Path]) -> Usage:
-    """Runs a whole process once. Its errors are shown only if it fails."""
+def measure(command: Sequence[str | Path], may_miss: bool = False) -> Usage:
+    """Runs a whole process once. If it `may_miss`, results with a status of 1 will do."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=errors)
@@ -38,15 +38,16 @@ def measure(command: Sequence[str | Path]) -> Usage:
         process.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
         output.seek(0)
-        if process.returncode != 0:
+        missed = may_miss and process.returncode == 1 and os.fstat(output.fileno()).st_size > 0
+        if process.returncode != 0 and not missed:
             sys.exit(f"error: {command[0]} failed\n{errors.read()[-2000:]}")
         cpu_s = usage.ru_utime + usage.ru_stime
         return Usage(wall_s, cpu_s, usage.ru_maxrss * 1024 / 1e6, output.read())
 
 
-def tokenyard(flags: str, *more: str | Path, repeats: int = 1) -> Usage:
+def tokenyard(flags: str, *more: str | Path, repeats: int = 1, may_miss: bool = False) -> Usage:
     """The median run by CPU time."""
-    runs = [measure([TOKENYARD, *flags.split(), *more, "--json"]) for _ in range(repeats)]
+    runs = [measure([TOKENYARD, *flags.split(), *more, "--json"], may_miss) for _ in range(repeats)]
     return sorted(runs, key=lambda run: run.cpu_s)[repeats // 2]
 
 

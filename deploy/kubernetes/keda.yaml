@@ -16,6 +16,7 @@ spec:
     - type: metrics-api
       metricType: AverageValue  # With a target of 1, the value is the count.
       metadata:
-        url: http://{{name}}-admin.NAMESPACE.svc:9000/scale
+        # Always one gateway, since each has its own forecast.
+        url: http://{{name}}-gateway-0.{{name}}-admin.NAMESPACE.svc:9000/scale
         valueLocation: desired_replicas
         targetValue: "1"

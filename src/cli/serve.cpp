@@ -50,10 +50,14 @@ FlagGroup capacity_flags() {
   return group;
 }
 
-bool measures_capacity(const Settings& settings) {
-  return settings.has("autoscaler") && !settings.has("replica-capacity") &&
-         !(join(settings.list("autoscaler"), ",") == "hpa" && settings.has("hpa-target")) &&
+bool models_replica(const Settings& settings) {
+  return settings.has("autoscaler") &&
          (settings.has("model") || settings.boolean("emulate").value_or(false));
+}
+
+bool measures_capacity(const Settings& settings) {
+  return models_replica(settings) && !settings.has("replica-capacity") &&
+         !(join(settings.list("autoscaler"), ",") == "hpa" && settings.has("hpa-target"));
 }
 
 // What a simulation says of one replica; zeros if none was run.
@@ -71,8 +75,9 @@ struct MeasuredReplica {
 
 MeasuredReplica measure_replica(Settings settings, const std::optional<Emulation>& demo,
                                 Console& console) {
-  if (!measures_capacity(settings)) return {};
+  if (!models_replica(settings)) return {};
   Fleet fleet = (demo ? *demo : read_emulation(settings, console)).fleet;
+  if (!measures_capacity(settings)) return {.engine = describe_replicas(fleet).front()};
   // Unused, but its absence is remarked on.
   settings.set("request-rate", {{"1"}, "--request-rate"});
   const Workload workload = read_workload(settings, console);
@@ -91,7 +96,7 @@ std::optional<Emulation> read_demo(Settings settings, Console& console) {
   }
   if (!settings.boolean("emulate").value_or(false)) {
     const std::vector<std::string> idle = to_arguments(settings, emulation_only_flags());
-    if (!idle.empty() && !measures_capacity(settings))
+    if (!idle.empty() && !models_replica(settings))
       console.note(idle.front() + " has no effect without --emulate");
     return std::nullopt;
   }
@@ -139,6 +144,12 @@ void run_serve(const Settings& first, Console& console) {
         settings, emulator ? emulator->backends() : std::vector<std::string>(), measured.capacity);
     measured.fill_in(config.replica);
     for (gateway::BackendSpec& spec : config.backends) measured.fill_in(spec);
+    const auto& sample = config.backends.empty() ? config.replica : config.backends.front();
+    if (config.policy.describe() == "nash" && sample.decode_step_ns == 0) {
+      console.note(
+          "nash can only balance the load until it knows the replicas' speeds: give their "
+          "prefill-rate= and decode-step=, or --autoscaler, --model and --gpu");
+    }
     return config;
   };
   gateway::serve(read, [&](const gateway::Listening& listening) {

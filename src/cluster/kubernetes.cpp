@@ -113,6 +113,8 @@ void KubernetesDriver::read_slices() {
   api_.on_success("use the service");
   // IPv4 before IPv6, and a pod that has taken over an address before the one that had it.
   std::ranges::sort(all, {}, [](auto& one) { return std::tie(one.url, one.terminating); });
+  if (all.empty() && slices_.listed_ns() && (!endpoints_known_ || !endpoints_.empty()))
+    hooks_.log(fmt::format("the Service {} has no endpoints, or does not exist", config_.service));
   std::set<std::string> seen;
   endpoints_.clear();
   for (const Endpoint& one : all) {

@@ -46,6 +46,8 @@ struct Pod {
   int64_t cost = 0;
   bool draining = false;
   std::string own_cost;  // What the annotation said before any drain.
+
+  bool ready() const { return progress % 2 == 1; }
 };
 
 Pod read_pod(const nlohmann::json& pod);

@@ -31,6 +31,18 @@ std::vector<int> sort_for_removal(std::vector<Candidate>& pods, int replicas) {
   return sizes;
 }
 
+// An ordinal stays even if it is unready, so enough must stay above it to serve in its place.
+int size_that_serves(std::span<const Candidate> pods, std::span<const int> sizes, int wanted) {
+  int size = wanted;
+  int ready = 0;
+  for (size_t i = pods.size(); i-- > 0 && ready < wanted;) {
+    if (!pods[i].pod.ready()) continue;
+    ++ready;
+    size = std::max(size, sizes[i]);
+  }
+  return size;
+}
+
 Move drain_of(Pod pod, std::span<const Candidate> pods) {
   pod.cost = kFirstDrainCost;
   for (const Candidate& other : pods) {
@@ -50,6 +62,7 @@ bool is_predictable(std::span<const Candidate> pods, int replicas) {
 Move next_move(std::vector<Candidate> pods, int replicas, int wanted, bool overdue) {
   if (wanted > replicas) return {Move::Kind::kScale, wanted};
   const std::vector<int> sizes = sort_for_removal(pods, replicas);
+  if (has_ordinals(pods)) wanted = std::min(size_that_serves(pods, sizes, wanted), replicas);
   for (size_t i = 0; i < pods.size(); ++i) {
     if (pods[i].pod.draining && sizes[i] <= wanted)
       return {.kind = Move::Kind::kUndrain, .pod = pods[i].pod};

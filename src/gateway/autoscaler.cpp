@@ -100,8 +100,9 @@ void Autoscaler::read() {
   const bool first = !meter_.started();
   reading.demand = meter_.read(sample());
   if (first) return;
-  // There may be replicas that we have not heard of.
-  if (reading.demand && !state.current) reading.demand->unread += 1;
+  // There may be replicas that we have not heard of. And clients stay away while none is ready.
+  const bool blind = !state.current || (reading.target > 0 && reading.ready == 0);
+  if (reading.demand && blind) reading.demand->unread += 1;
   advisor_.ask(scaling_, reading, [=, this](const Scaler& scaler, ScaleDecision decision) {
     dispatcher_.consult([&](Router& router) { scaler.consult(router, reading, decision); });
     conclude({reading, decision, state.epoch});

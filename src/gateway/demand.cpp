@@ -58,6 +58,8 @@ DemandMeter::Served DemandMeter::read_engines(const LoadSample& before, const Lo
   for (const EngineSample& engine : before.engines) earlier[engine.id] = &engine;
   const EngineSample fresh;
   Served served;
+  int with_queue = 0;
+  int without_queue = 0;
   for (const EngineSample& engine : sample.engines) {
     const EngineSample& then = earlier.contains(engine.id) ? *earlier[engine.id] : fresh;
     const Nanos since_ns = then.odometer.started() ? then.odometer.read_ns() : before.now_ns;
@@ -81,10 +83,13 @@ DemandMeter::Served DemandMeter::read_engines(const LoadSample& before, const Lo
     }
     add_work(served.per_s, work, 1 / span);
     served.queued_per_s += (engine.waiting - then.waiting) / span;
-    if (engine.draining) continue;
+    if (engine.draining || !engine.up) continue;  // A hung engine's gauges stand still.
+    ++(engine.waiting > 0 ? with_queue : without_queue);
     served.in_flight = bounded(0.0 + served.in_flight + engine.running + engine.waiting);
     served.waiting = bounded(0.0 + served.waiting + engine.waiting);
   }
+  // A queue at a few engines comes of bad balance, which more replicas would not cure.
+  if (with_queue < without_queue) served.waiting = 0;
   return served;
 }
 

@@ -82,13 +82,24 @@ TEST(Resize, PodsThatWereNeverMadeNeedNoDrain) {
 }
 
 TEST(Resize, AStatefulSetLosesItsHighestOrdinalsWhereverTheyStart) {
-  for (const auto& [ordinals, last] :
-       {std::pair(std::vector{0, 1, 2}, "2"), {{0, 2}, "2"}, {{1, 2}, "2"}, {{8, 9, 10}, "10"}}) {
+  for (const auto& [ordinals, last] : {std::pair(std::vector{0, 1, 2}, "2"), {{8, 9, 10}, "10"}}) {
     std::vector pods = stateful(ordinals);
-    pods[0].pod.progress = kUnreadyPod;
     EXPECT_EQ(settle(pods, 3, 2).kind, kNone);
     EXPECT_THAT(draining(pods), ElementsAre(last));
   }
+}
+
+TEST(Resize, AStatefulSetKeepsAsManyServingAsAreWanted) {
+  std::vector pods = stateful({0, 1, 2, 3});
+  pods[0].pod.progress = kUnreadyPod;
+  settle(pods, 4, 1);
+  EXPECT_THAT(draining(pods), ElementsAre("2", "3"));
+  pods.erase(pods.begin() + 1);
+  settle(pods, 4, 1);
+  EXPECT_THAT(draining(pods), ElementsAre("3"));
+  pods[0].pod.progress = kReadyPod;
+  settle(pods, 4, 1);
+  EXPECT_THAT(draining(pods), ElementsAre("2", "3"));
 }
 
 TEST(Resize, WaitsOutARolloutButNotForEver) {

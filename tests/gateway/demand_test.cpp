@@ -90,6 +90,17 @@ TEST_F(Metering, AnEngineThatStaysDownIsNotWaitedFor) {
   EXPECT_FALSE(read({-1, -1})) << "it may be the gateway that is cut off";
 }
 
+TEST_F(Metering, TheQueueOfAHungEngineOrOfOneAmongManyIsNotTheFleets) {
+  sample.engines[0].waiting = 20;
+  EXPECT_EQ(read({5100, 7100})->waiting, 20);
+  sample.engines[0].up = false;
+  EXPECT_EQ(read({5100, 7200})->in_flight, 0);
+  sample.engines[0].up = true;
+  sample.engines.push_back({.id = 3, .up = true});
+  const Demand demand = read({5200, 7300, 0}).value();
+  EXPECT_EQ(std::pair(demand.in_flight, demand.waiting), std::pair(20, 0));
+}
+
 TEST_F(Metering, TheGatewaysOwnTrafficStandsForThatOfAll) {
   sample.from_engines = false;
   sample.gateways = 3;

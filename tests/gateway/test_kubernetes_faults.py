@@ -87,6 +87,19 @@ def test_an_outage_keeps_the_back_ends_and_changes_nothing(cluster, tmp_path):
     assert api.scaled == [1]
 
 
+@pytest.mark.parametrize("listed", [True, False])
+def test_no_ready_endpoint_is_not_zero_demand(cluster, listed):
+    def spoil(api):
+        for one in api.slices:
+            one["endpoints"][0]["conditions"]["ready"] = False
+        api.slices *= listed
+
+    api, _, gateway = cluster(3, ACT, prepare=spoil)
+    assert {after for _, after, _ in let_decide(gateway)} == {3}
+    assert (api.scaled, gateway.metric("scale_demand_known")) == ([], 0)
+    assert gateway.service.log.count("the Service a has no endpoints") == (not listed)
+
+
 def test_a_holder_that_cannot_renew_stops_acting(cluster, tmp_path):
     (tmp_path / "bounds.toml").write_text("min-replicas = 1\n")
     api, _, gateway = cluster(1, ACT, "--config bounds.toml")

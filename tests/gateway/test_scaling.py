@@ -70,8 +70,9 @@ def test_an_emulated_fleet_has_its_capacity_measured(optimised):
     eventually(lambda: "only recommends" in service.log)
 
 
-def test_zero_traffic_scales_down_although_one_back_end_is_not_ready(idle, serve):
-    idle[0].health, idle[0].metrics = 503, None
+@pytest.mark.parametrize("metrics", [None, gauges(running=8, waiting=20)], ids=["dead", "hung"])
+def test_zero_traffic_scales_down_although_one_back_end_is_not_ready(idle, serve, metrics):
+    idle[0].health, idle[0].metrics = 503, metrics
     gateway = serve(idle, HYBRID)
     decision = eventually(lambda: (last := scale(gateway)["decision"]) and last["to"] == 1 and last)
     assert (decision["from"], decision["ready"], decision["load"]) == (3, 2, 0)

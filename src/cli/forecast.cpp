@@ -37,13 +37,30 @@ Forecaster::Options read_forecast_options(const Settings& settings, const LoadSe
           static_cast<uint64_t>(settings.integer("seed", 0, INT64_MAX).value_or(0))};
 }
 
+// To replay what a saved forecast has seen would let it know the future.
+void drop_seen(LoadSeries& series, Nanos saved_ns, Console& console) {
+  const size_t seen = std::erase_if(series.points, [&](const LoadPoint& point) {
+    return series.start_ns + point.time_ns <= saved_ns;
+  });
+  if (series.points.size() < 2) {
+    throw Error("the saved forecast has seen the times of this series",
+                "give one that goes on from there, or leave out --resume");
+  }
+  if (seen == 0) return;
+  console.note(fmt::format("left out {} that the saved forecast has seen", count_of(seen, "load")));
+  const Nanos first_ns = series.points.front().time_ns;
+  series.start_ns += first_ns;
+  for (LoadPoint& point : series.points) point.time_ns -= first_ns;
+}
+
 void run_forecast(const Settings& settings, Console& console) {
   if (!settings.has("load")) throw Error("no series is given", "try `tokenyard forecast load.csv`");
-  const LoadSeries series = read_scaled_load(settings, console);
+  LoadSeries series = read_scaled_load(settings, console);
   Forecaster forecaster(read_forecast_options(settings, series, console));
   const Nanos step_ns = forecaster.options().step_ns;
   if (const auto path = settings.text("resume")) {
     const Nanos saved_ns = forecaster.restore(read_file(*path, kLargestSavedForecast), *path);
+    drop_seen(series, saved_ns, console);
     forecaster.skip((series.start_ns - saved_ns - step_ns / 2) / step_ns);
   }
   const Console::Busy busy(console);
@@ -74,14 +91,9 @@ Command forecast_command() {
                           {"save", "FILE", "Write what the forecast has learnt"},
                           {"resume", "FILE", "Start from such a file", kValue, {}, true}}),
            {"Forecast",
-            {{"load",
-              "FILE",
-              "Request rates over time: CSV, or a saved Prometheus range query",
-              kValue,
-              {},
-              true},
-             {"load-scale", "X", "Multiplies those rates [1]"},
-             load_columns_flag(),
+            {load_flag("load"),
+             load_flag("load-scale"),
+             load_flag("load-columns"),
              {"startup-time",
               "SECONDS",
               "How far ahead, rounded up to steps [300]",

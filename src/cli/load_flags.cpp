@@ -28,6 +28,13 @@ std::vector<Event> read_events(const Settings& settings, const char* name) {
   return events;
 }
 
+void check_start(const char* flag, Nanos start_ns, const LoadCurve& curve) {
+  if (start_ns < curve.end_ns()) return;
+  throw Error(fmt::format("a --{} starts after the load ends, at {} s", flag,
+                          rounded(to_seconds(curve.end_ns()))),
+              "count its seconds from the start of the run");
+}
+
 // As --time-scale does to a trace: the same requests, further apart.
 LoadCurve stretched(std::vector<LoadPoint> points, double factor) {
   const double end_ns = factor * static_cast<double>(points.back().time_ns);
@@ -84,10 +91,6 @@ std::vector<ScalerConfig> read_simulated_scalers(Settings settings, Console& con
 
 }  // namespace
 
-Flag load_columns_flag() {
-  return {"load-columns", "MAP", "For a series of another format: time=ts:ms,rate=rps"};
-}
-
 FlagGroup load_flags() {
   using enum Flag::Kind;
   return {
@@ -99,9 +102,14 @@ FlagGroup load_flags() {
         {},
         true},
        {"load-scale", "X", "Multiplies those rates [1]"},
-       load_columns_flag(),
+       {"load-columns", "MAP", "For a series of another format: time=ts:ms,rate=rps"},
        {"spike", "SPEC", "Multiplies the rate for some seconds: at=3600:factor=3:for=900", kList},
        {"fail", "SPEC", "Replicas crash, and start again: at=3600:replicas=2", kList}}};
+}
+
+Flag load_flag(std::string_view name) {
+  const FlagGroup group = load_flags();
+  return *std::ranges::find(group.flags, name, &Flag::name);
 }
 
 LoadSeries read_scaled_load(const Settings& settings, Console& console) {
@@ -117,11 +125,7 @@ Workload read_changing_workload(const Settings& settings, Console& console) {
   std::optional<LoadCurve> curve = read_curve(settings, console);
   if (!curve) return read_workload(settings, console);
   for (const Spike& spike : read_events<Spike>(settings, "spike")) {
-    if (spike.start_ns >= curve->end_ns()) {
-      throw Error(
-          "a --spike starts after the load ends, at " + rounded(to_seconds(curve->end_ns())) + " s",
-          "count its seconds from the start of the run");
-    }
+    check_start("spike", spike.start_ns, *curve);
     curve = curve->with(spike);
   }
   if (curve->requests() > kMaxRequests) {
@@ -142,6 +146,9 @@ std::vector<Run> read_simulations(const Settings& settings, const Fleet& fleet,
       settings.has("policy") ? read_policies(settings) : std::vector{usual_policy(fleet)};
   const std::vector<ScalerConfig> scalers = read_simulated_scalers(settings, console);
   const std::vector<ReplicaFailure> failures = read_events<ReplicaFailure>(settings, "fail");
+  for (const ReplicaFailure& failure : failures) {
+    if (workload.load) check_start("fail", failure.time_ns, *workload.load);
+  }
   std::vector<Run> runs;
   if (scalers.empty()) {
     for (const Policy& policy : policies)

@@ -9,8 +9,8 @@
 
 namespace tokenyard {
 
-Flag load_columns_flag();
 FlagGroup load_flags();
+Flag load_flag(std::string_view name);  // One of those.
 
 // The series of --load, times --load-scale. Its notes go to the console.
 LoadSeries read_scaled_load(const Settings& settings, Console& console);

@@ -29,6 +29,11 @@ double gpu_hours_of(const Run& run, const ScalingBin& bin) {
   return bin.billed() / 3600 * run.fleet.deployment.layout.gpus();
 }
 
+// Nobody can deploy it, so it is not recommended.
+bool knows_future(const Run& run) {
+  return run.fleet.scaling && run.fleet.scaling->scaler.kind == ScalerKind::kOracle;
+}
+
 Json share_or_null(double amount, double whole) {
   return whole > 0 ? Json(amount / whole) : Json();
 }
@@ -72,7 +77,7 @@ std::string scaling_plot(const ScalingRecord& record) {
 
 std::string stretch_table(const Run& run, const ScalingRecord& record) {
   TextTable table("lrrrrrrr");
-  table.add({"From", "Requests/s", "Load", "Forecast", "Replicas", "Met", "GPU-hours", "Cost"});
+  table.add({"From", "Requests/s", "Load", "Allowed for", "Replicas", "Met", "GPU-hours", "Cost"});
   double seconds = 0;
   for (const ScalingBin& bin : stretches_of(record, kListedStretches)) {
     const auto mean = [&](double sum) { return rounded(ratio(sum, bin.seconds)); };
@@ -137,8 +142,9 @@ std::string scaling_text(const Run& run) {
 
 std::string scalers_text(std::span<const Run> runs) {
   const Run& best = *std::ranges::min_element(runs, {}, [](const Run& run) {
-    return std::pair(-std::min(run.result.summary.slo_attainment(), kEnoughAttainment),
-                     run.result.gpu_hours);
+    return std::tuple(knows_future(run),
+                      -std::min(run.result.summary.slo_attainment(), kEnoughAttainment),
+                      run.result.gpu_hours);
   });
   TextTable table("lrrrrrrrr");
   table.add({"Autoscaler + policy", "Met", "GPU-hours", "Cost", "Replicas", "most", "Starts",
@@ -157,9 +163,10 @@ std::string scalers_text(std::span<const Run> runs) {
   const std::string merit = best.result.summary.slo_attainment() >= kEnoughAttainment
                                 ? fmt::format("costs least of those with which 99% {}", deed)
                                 : fmt::format("comes nearest, but with none do 99% {}", deed);
-  return fmt::format("On {}, {} {}.\n\n{}",
-                     count_of(best.result.summary.totals.requests(), "request"),
-                     printable(label_of(best)), merit, table.render());
+  const bool bounded = std::ranges::any_of(runs, knows_future) && !knows_future(best);
+  return fmt::format(
+      "On {}, {} {}{}.\n\n{}", count_of(best.result.summary.totals.requests(), "request"),
+      printable(label_of(best)), merit, bounded ? ", but for the oracle" : "", table.render());
 }
 
 }  // namespace tokenyard

@@ -13,8 +13,8 @@ namespace tokenyard {
 
 std::string label_of(const Run& run);  // Its policy, after its autoscaler if it has one.
 
-nlohmann::ordered_json scaling_json(
-    const Run& run);  // Null for a fixed fleet, as is the text empty.
+// For a fixed fleet these are null and empty.
+nlohmann::ordered_json scaling_json(const Run& run);
 std::string scaling_text(const Run& run);
 std::string scalers_text(std::span<const Run> runs);  // Side by side; they all scale.
 

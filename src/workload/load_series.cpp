@@ -79,9 +79,13 @@ void read_load_table(LineReader lines, const LoadColumns& columns, LoadSeries& s
   }
 
   std::optional<TimeColumn> times;
+  int64_t missing = 0;
   while (table.next()) {
     check_interrupt();
-    if (is_missing_rate(table.text(*rate))) continue;
+    if (is_missing_rate(table.text(*rate))) {
+      ++missing;
+      continue;
+    }
     if (!times) times.emplace(table, *time, columns.unit, "--load-columns", series.notes);
     const LoadPoint& point =
         series.points.emplace_back(LoadPoint{times->read(), table.number(*rate)});
@@ -92,6 +96,8 @@ void read_load_table(LineReader lines, const LoadColumns& columns, LoadSeries& s
         fmt::format("{}: a series holds at most {} points", table.place(), LoadSeries::kMaxPoints),
         "use a longer step, or a part of it");
   }
+  if (missing > 0)
+    series.notes.push_back(fmt::format("{}: {} of its rows have no rate", table.name(), missing));
   std::ranges::copy(table.notes(), std::back_inserter(series.notes));
 }
 

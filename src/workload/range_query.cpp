@@ -65,9 +65,10 @@ bool is_range_query(LineReader& lines) {
   std::string start;
   for (const std::string_view line : lines.preview()) start += trim(line).substr(0, 4096);
   const auto has = [&](const char* key) { return start.find(key) != std::string::npos; };
-  if (start.starts_with('[')) return has("\"metric\"") && start[1] == '{';
-  return start.starts_with('{') && (has("\"resultType\"") || has("\"errorType\"") ||
-                                    (has("\"result\"") && has("\"metric\"")));
+  const bool has_series = has("\"metric\"") || has("\"values\"");
+  if (start.starts_with('[')) return has_series && start[1] == '{';
+  return start.starts_with('{') &&
+         (has("\"resultType\"") || has("\"errorType\"") || (has("\"result\"") && has_series));
 }
 
 void read_range_query(LineReader& lines, LoadSeries& series) {

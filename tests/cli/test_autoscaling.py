@@ -118,6 +118,7 @@ def test_a_policy_may_decide_instead(optimised, tmp_path, short):
         ("--spike at=9000:factor=3:for=60", "after the load ends"),
         ("--spike at=60", "missing"),
         ("--fail replicas=2", "'at' is missing"),
+        ("--fail at=999999", "after the load ends"),
         ("--load-scale 1e9", "limit"),
         ("--load-columns rate=qps", "qps"),
         ("--autoscaler hybrid --prefill-tp 4", "pools"),
@@ -146,6 +147,8 @@ def test_a_resumed_forecast_goes_on_as_if_unbroken(optimised, tmp_path):
     optimised.run("forecast first.csv --save learnt.json")
     resumed = optimised.json("forecast rest.csv --resume learnt.json")
     assert resumed["steps"][-40:] == optimised.json("forecast whole.csv")["steps"][-40:]
+    assert optimised.json("forecast whole.csv --resume learnt.json") == resumed
+    assert "has seen the times" in optimised.error("forecast first.csv --resume learnt.json")
 
 
 def test_a_forecast_of_silence_is_silence(tokenyard, tmp_path):

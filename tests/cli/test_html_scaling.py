@@ -33,6 +33,23 @@ def test_autoscalers_share_a_page(show, ramp):
     assert page.tab.evaluate("document.documentElement.scrollWidth") <= 400
 
 
+def test_the_oracle_is_not_recommended(show, ramp, tokenyard):
+    page, _ = show(ramp, "--autoscaler oracle static")
+    for verdict in (
+        page.tab.inner_text("h1"),
+        tokenyard.run(ramp, "--autoscaler oracle static").stdout,
+    ):
+        assert "static + least-loaded costs least" in verdict
+
+
+def test_cache_use_is_of_the_replicas_that_run(show, ramp):
+    def mean_use(most):
+        page, _ = show(ramp, f"--autoscaler hpa --max-replicas {most}")
+        return statistics.mean(y for _, y in page.chart("KV cache in use").lines()[0])
+
+    assert mean_use(100) == pytest.approx(mean_use(20), rel=0.01)
+
+
 @pytest.mark.usefixtures("ramp")
 def test_a_forecast_is_drawn_over_its_load(show):
     page, answer = show("forecast ramp.csv")

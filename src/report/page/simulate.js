@@ -10,17 +10,21 @@ if (scales) for (const run of runs) run.policy = `${run.autoscaler} + ${run.poli
 // As the text report ranks them.
 const attained = (run) => Math.min(run.slo_attainment, scales ? ENOUGH_ATTAINMENT : 1);
 const burden = (run) => (scales ? run.gpu_hours : run.mean_e2el_ms);
-const [leader] = [...runs].sort((a, b) => attained(b) - attained(a) || burden(a) - burden(b));
+const knowsFuture = (run) => run.autoscaler === "oracle";
+const [leader] = [...runs].sort(
+  (a, b) => knowsFuture(a) - knowsFuture(b) || attained(b) - attained(a) || burden(a) - burden(b),
+);
 
 function simulationVerdict() {
   const requests = countOf(requestsOf(leader), "request");
   if (requestsOf(leader) === 0) return "The workload has no requests";
   if (runs.every((run) => run.completed === 0))
     return `No request completed, out of ${commas(leader.failed)}`;
+  const but = runs.some(knowsFuture) && !knowsFuture(leader) ? ", but for the oracle" : "";
   if (several && scales && leader.slo_attainment >= ENOUGH_ATTAINMENT)
-    return `On ${requests}, ${leader.policy} costs least of those that attain 99%`;
+    return `On ${requests}, ${leader.policy} costs least of those that attain 99%${but}`;
   const merit = objectives ? "most within their objectives" : "lowest mean latency";
-  if (several) return `On ${requests}, ${leader.policy} has the ${merit}`;
+  if (several) return `On ${requests}, ${leader.policy} has the ${merit}${but}`;
   if (objectives) return `${percent(leader.slo_attainment)} of ${requests} met ${objectives}`;
   return `${commas(leader.completed)} of ${requests} completed in ${duration(leader.duration)}`;
 }

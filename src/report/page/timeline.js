@@ -18,6 +18,19 @@ const poolLines = (recording, key) =>
     return { label: name ? `${name} pool` : "in replicas", value: meanOf(pool[key]) };
   });
 
+// A scaled fleet is recorded as if it were at its largest, but only running replicas have a cache.
+function cacheLines(recording, { scaling, dwdp }) {
+  const lines = poolLines(recording, "kv_percent");
+  if (!scaling) return lines;
+  const perBin = data.recorded.bin_s / scaling.bin_s;
+  const value = (from, to) => {
+    const bins = scaling.over_time.slice(Math.floor(from * perBin), Math.ceil(to * perBin));
+    const engines = (dwdp * sum(bins.map((bin) => bin.ready + bin.draining))) / bins.length;
+    return engines > 0 ? (lines[0].value(from, to) * recording.pools[0].engines) / engines : null;
+  };
+  return [{ ...lines[0], value }];
+}
+
 function trendLines({ count, sum_ms, worst_ms }) {
   const ifAny = (value) => (from, to) => (total(count, from, to) > 0 ? value(from, to) : null);
   return [
@@ -51,21 +64,21 @@ const PANELS = [
       used(r.held) && { label: "held by routers", value: meanOf(r.held), style: 2 },
     ],
   },
-  { title: "KV cache in use", unit: "% of capacity", lines: (r) => poolLines(r, "kv_percent") },
+  { title: "KV cache in use", unit: "% of capacity", lines: cacheLines },
   { title: "TTFT, by time of arrival", unit: "TTFT (ms)", lines: (r) => trendLines(r.ttft) },
   { title: "TPOT, by time of arrival", unit: "TPOT (ms)", lines: (r) => trendLines(r.tpot) },
 ];
 
-const linesOfRun = (panel, index) =>
+const linesOfRun = (panel, runs, index) =>
   panel
-    .lines(data.recorded.runs[index])
+    .lines(data.recorded.runs[index], runs[index])
     .filter(Boolean)
     .map((line, i) => ({ ...styleOf(line.style ?? i), ...line, key: line.label }));
 
 // Colour tells the policies apart, and dashes the lines of one.
 function linesCompared(panel, runs) {
   return runs.flatMap((run, index) => {
-    const lines = linesOfRun(panel, index).filter((line) => !line.detail);
+    const lines = linesOfRun(panel, runs, index).filter((line) => !line.detail);
     return lines.map((line, i) => ({
       ...styleOf(index),
       ...(i > 0 && { dash: DASHES[Math.min(line.style ?? i, DASHES.length - 1)] }),
@@ -77,9 +90,9 @@ function linesCompared(panel, runs) {
   });
 }
 
-function chartsOfRun(index, zoom) {
+function chartsOfRun(runs, index, zoom) {
   const charts = PANELS.map((panel) => {
-    const [lines, hidden] = [linesOfRun(panel, index), new Set()];
+    const [lines, hidden] = [linesOfRun(panel, runs, index), new Set()];
     return panelChart(
       panel,
       lines,
@@ -116,7 +129,7 @@ function timelineSection(runs, title) {
   const body = html("div");
   const zoom = new Zoom(bin_s * recordings[0].arrived.length, 8 * bin_s, () => redraw(body));
   const show = (index) =>
-    fill(body, index === null ? chartsCompared(runs, zoom) : chartsOfRun(index, zoom));
+    fill(body, index === null ? chartsCompared(runs, zoom) : chartsOfRun(runs, index, zoom));
   show(runs.length > 1 ? null : 0);
   const policies = [[null, "All, compared"], ...runs.map((run, i) => [i, run.policy])];
   const hint = note(`Drag across a chart to zoom, down to means over ${duration(bin_s)}.`);

@@ -102,7 +102,7 @@ function panelChart(panel, lines, hidden, zoom, key) {
 // Panels of {title, unit, lines, grid}, one above another. `show` puts others in their place.
 function stackedCharts(panels, axisName, moreControls = () => null) {
   const { bin_s, bins } = panels[0].grid;
-  const body = html("div");
+  const body = html("div", { class: "columns" });
   const zoom = new Zoom(bin_s * bins, 8 * bin_s, () => redraw(body), axisName);
   const draw = (panel) => {
     const lines = panel.lines.filter(Boolean).map((line, i) => ({ ...styleOf(i), ...line, key: line.label }));

@@ -12,6 +12,7 @@ enum { SAMPLED = 32 };
 #define USUAL_STEP_S 0.02
 #define USUAL_OUTPUT 200
 #define USUAL_BATCH 128
+#define LARGEST_NEED 0.8 /* Of a cache. A busy one is never quite empty. */
 
 typedef struct {
   passing passing;
@@ -49,6 +50,13 @@ static double all_in_flight(const ty_view* view, uint32_t index, memory* m) {
   return replica->in_flight + (others > 0 ? others : 0);
 }
 
+/* Where the count of slots is not known, an engine with a queue shows it. */
+static double turns_to_wait(const ty_view* view, const ty_replica* replica, double in_flight) {
+  if (replica->max_running > 0 || replica->waiting == 0 || replica->running == 0) return 0;
+  if (ty_metrics_age_ns(view, replica) >= FRESH_METRICS_NS) return 0;
+  return in_flight >= replica->running ? (in_flight + 1) / replica->running - 1 : 0;
+}
+
 /* In seconds of latency, its own and others'; UNUSABLE if there is no room. */
 static double cost(const ty_view* view, const ty_request* request, uint32_t index, memory* m) {
   const ty_replica* replica = ty_replica_at(view, index);
@@ -68,14 +76,15 @@ static double cost(const ty_view* view, const ty_request* request, uint32_t inde
 
   /* A pool's engine neither grows nor stalls its requests as these rules expect. */
   if (replica->in_flight > 0 && request->role == TY_ROLE_BOTH) {
-    if (usage + ty_constant_at(view, RESERVE) * missed * token > 1) return UNUSABLE;
+    const double need = ty_constant_at(view, RESERVE) * missed * token;
+    if (usage + (need < LARGEST_NEED ? need : LARGEST_NEED) > 1) return UNUSABLE;
     if (replica->max_running > 0 && running >= replica->max_running) return UNUSABLE;
     /* A step that is bound by memory prefills some tokens for nothing, so give each prompt its own.
      * That is not worth a cached prefix. */
     const int mostly_new = 2 * missed >= request->prompt_tokens;
     if (mostly_new && usage > ty_constant_at(view, CROWDED) && backlog_s > step_s) return UNUSABLE;
   }
-  double seconds = 0;
+  double seconds = outputs * step_s * turns_to_wait(view, replica, running);
   if (request->role & TY_ROLE_PREFILL) {
     const double weight =
         ty_constant_at(view, MISS_WEIGHT) + ty_constant_at(view, STALL_WEIGHT) * running;
@@ -98,15 +107,9 @@ static uint32_t best_cached(const ty_view* view, const ty_request* request, uint
   return best;
 }
 
-void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
-  memory* m = state;
+/* Of a large fleet, a sample with room will do, beside the one that has the prefix. */
+static uint32_t place(const ty_view* view, const ty_request* request, void* m) {
   const uint32_t count = view->replicas.count;
-  if (count == 0) return;
-  const int overdue = passed_s(view, &m->passing) >= ty_constant_at(view, PATIENCE);
-  const uint32_t next = overdue ? next_request(view) : first_in_line(view, handicap);
-  const ty_request* request = ty_request_at(view, next);
-
-  /* Of a large fleet, a sample with room will do, beside the one that has the prefix. */
   uint64_t seed = view->random;
   uint32_t index = ty_random(&seed, count);
   uint32_t best = count > SAMPLED ? best_cached(view, request, index) : NO_REPLICA;
@@ -119,7 +122,17 @@ void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
     }
     index = index + 1 == count ? 0 : index + 1;
   }
-  if (lowest == UNUSABLE) return;
+  return lowest == UNUSABLE ? NO_REPLICA : best;
+}
+
+void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
+  memory* m = state;
+  if (view->replicas.count == 0) return;
+  const int overdue = passed_s(view, &m->passing) >= ty_constant_at(view, PATIENCE);
+  uint32_t next = overdue ? next_request(view) : first_in_line(view, handicap);
+  const uint32_t best =
+      overdue ? place(view, ty_request_at(view, next), m) : place_or_pass(view, &next, place, m);
+  if (best == NO_REPLICA) return;
   note_passing(view, next, &m->passing);
   dispatch_noted(view, next, best, &m->ledgers, decision);
 }

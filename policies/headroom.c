@@ -20,9 +20,7 @@ static double in_whole_blocks(double tokens, uint32_t block) {
   return block > 0 ? (double)((uint64_t)(tokens + block - 1) / block * block) : tokens;
 }
 
-void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
-  const uint32_t next = first_in_line(view, by_length);
-  const ty_request* request = ty_request_at(view, next);
+static uint32_t place(const ty_view* view, const ty_request* request, void* state) {
   const double reserve = ty_constant_at(view, RESERVE);
   const uint32_t count = view->replicas.count;
   uint64_t seed = view->random;
@@ -45,5 +43,11 @@ void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
     lowest = share;
     best = index;
   }
+  return best;
+}
+
+void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
+  uint32_t next = first_in_line(view, by_length);
+  const uint32_t best = place_or_pass(view, &next, place, state);
   if (best != NO_REPLICA) dispatch_noted(view, next, best, state, decision);
 }

@@ -30,6 +30,24 @@ static inline uint32_t first_in_line(const ty_view* view, handicap_function hand
   return best;
 }
 
+typedef uint32_t (*place_function)(const ty_view* view, const ty_request* request, void* state);
+
+/* A replica for the request at `next`. If that may use only some, which have no room, `next` moves
+ * to the oldest of another group. */
+static inline uint32_t place_or_pass(const ty_view* view, uint32_t* next, place_function place,
+                                     void* state) {
+  const uint32_t end = view->requests.count < LINE_WINDOW ? view->requests.count : LINE_WINDOW;
+  uint64_t tried = 0;
+  for (uint32_t other = 0;; *next = other) {
+    const ty_request* request = ty_request_at(view, *next);
+    const uint32_t replica = place(view, request, state);
+    if (replica != NO_REPLICA || request->group == 0) return replica;
+    tried |= request->group;
+    while (other < end && (ty_request_at(view, other)->group & tried)) ++other;
+    if (other == end) return NO_REPLICA;
+  }
+}
+
 /* Since when others have gone before the oldest request; 0 if none has. */
 typedef struct {
   int64_t since_ns;

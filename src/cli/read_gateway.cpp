@@ -108,6 +108,9 @@ void read_gateway_routing(const Settings& settings, Config& config) {
   config.set_priority =
       settings.choice("scheduling-policy", std::vector<std::string>{"fcfs", "priority"}) == 1;
   set_count(settings, "max-held", config.max_held, 1, 1'000'000);
+  // An autoscaler counts on requests waiting for the replicas that it has asked for.
+  for (const ScalerConfig& scaler : read_scalers(settings))
+    config.max_hold_ns = std::max(config.max_hold_ns, 2 * scaler.startup_ns);
   set_seconds(settings, "max-hold", config.max_hold_ns);
   // A request may have to wait out two bad modules, and still must not fail.
   config.starvation_ns = std::min(config.starvation_ns, config.max_hold_ns / 3);

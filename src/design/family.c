@@ -83,11 +83,7 @@ static double cost(const ty_view* view, const ty_request* request, uint32_t inde
          replica->speed;
 }
 
-void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
-  memory* m = state;
-  const int overdue = passed_s(view, &m->passing) >= ty_constant_at(view, PATIENCE);
-  const uint32_t next = overdue ? next_request(view) : first_in_line(view, handicap);
-  const ty_request* request = ty_request_at(view, next);
+static uint32_t place(const ty_view* view, const ty_request* request, void* m) {
   const uint32_t count = view->replicas.count;
   uint64_t seed = view->random;
   uint32_t index = ty_random(&seed, count);
@@ -100,7 +96,17 @@ void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
     lowest = value;
     best = index;
   }
+  return best;
+}
+
+void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
+  memory* m = state;
+  const int overdue = passed_s(view, &m->passing) >= ty_constant_at(view, PATIENCE);
+  uint32_t next = overdue ? next_request(view) : first_in_line(view, handicap);
+  const uint32_t best =
+      overdue ? place(view, ty_request_at(view, next), m) : place_or_pass(view, &next, place, m);
   if (best == NO_REPLICA) return;
+  const ty_request* request = ty_request_at(view, next);
   note_passing(view, next, &m->passing);
   dispatch_noted(view, next, best, &m->ledgers, decision);
   /* Seconds, which wrap round after 34 years. */

@@ -115,8 +115,8 @@ struct Config {
 
   Policy policy = default_policy();
   bool set_priority = false;
-  int max_held = 1000;
-  Nanos max_hold_ns = 30 * kSecond;
+  int max_held = 10'000;
+  Nanos max_hold_ns = 300 * kSecond;  // As long as it may wait in an engine for its first token.
   Nanos starvation_ns = kUsualStarvation;
   int router_index = 0;
   int router_count = 1;

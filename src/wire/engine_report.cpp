@@ -94,7 +94,9 @@ std::optional<EngineReport> read_engine_metrics(std::string_view text) {
       usage.add(*sample);
     } else if (name == "cache_config_info") {
       report.kv_block_tokens = static_cast<uint32_t>(label_number(*sample, "block_size"));
-      capacity.add(*sample, label_number(*sample, "num_gpu_blocks") * report.kv_block_tokens);
+      // A model with no cache, such as an encoder, is given one block.
+      const double blocks = label_number(*sample, "num_gpu_blocks");
+      capacity.add(*sample, blocks > 1 ? blocks * report.kv_block_tokens : 0);
     } else if (name == "max_total_num_tokens") {
       capacity.add(*sample);
     } else if (sample->name.starts_with("vllm") &&

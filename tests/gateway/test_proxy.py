@@ -119,6 +119,19 @@ def test_models_and_adapters_go_to_the_back_ends_that_list_them(engine, serve):
     assert gateway.post(chat(model="sql")).code == "no_backend"
 
 
+@pytest.mark.parametrize("policy", ["adaptive", "policies/adaptive.c"])
+def test_a_request_that_waits_for_its_adapter_holds_up_no_other(engine, serve, root, policy):
+    plain, tuned = engine(), engine(adapters=["sql"])
+    tuned.behave = tuned.hold_after_token
+    policy = root / policy if "/" in policy else policy
+    gateway = serve([plain, f"{tuned.url},max-running=1"], "--policy", policy)
+    gateway.begin(chat(model="sql")).head()
+    gateway.begin(chat(model="sql"))
+    eventually(lambda: gateway.status()["held"] == 1)
+    assert gateway.post(chat("a longer prompt " * 20)).status == 200
+    assert (len(plain.calls), len(tuned.calls)) == (1, 1)
+
+
 def test_an_alias_of_two_models_is_shared_and_fails_over(engine, serve):
     backends = blue, green = engine(models=["v1", "m"]), engine(models=["v2", "m"])
     for one in backends:

@@ -69,6 +69,25 @@ TEST(Adaptive, AStaleFullCacheHoldsNothingBack) {
   EXPECT_THAT(dispatched_ids(router, 11 * kSecond), testing::ElementsAre(0, 1));
 }
 
+TEST(Adaptive, APromptOfNearlyAWholeCacheNeedsNoIdleEngine) {
+  Router router = with_caches("adaptive", 1);
+  occupy(router, 0.01);
+  router.enqueue(0, {.input_tokens = 8500}, 0);
+  EXPECT_TRUE(router.route(0));
+}
+
+TEST(Adaptive, AnEngineWithAQueueAndUnknownSlotsIsPassedOver) {
+  Router router = with_caches("adaptive", 2);
+  for (uint64_t id = 0; id < 18; ++id) {
+    router.enqueue(id, {.input_tokens = 1}, 0);
+    router.on_first_token(router.route(0).value().replica, 1);
+  }
+  router.on_metrics(0, {5, 4, 0}, 0);
+  router.on_metrics(1, {0, 9, 0.5}, 0);
+  router.enqueue(99, {.input_tokens = 1}, 0);
+  EXPECT_EQ(router.route(0).value().replica, 1);
+}
+
 TEST(Adaptive, BothAvoidPreemptionsAndServeAPromptThatNeedsAWholeCache) {
   Fleet fleet = small_fleet(2);
   fleet.deployment.engine.num_gpu_blocks = 600;

@@ -30,6 +30,12 @@ vllm:cache_config_info{block_size="16",engine="1",num_gpu_blocks="100"} 1.0
   }
 }
 
+TEST(EngineMetrics, TheOneBlockOfAnEncoderIsNoCache) {
+  EXPECT_EQ(load_in("vllm:num_requests_running 3\n"
+                    "vllm:cache_config_info{block_size=\"16\",num_gpu_blocks=\"1\"} 1\n"),
+            std::tuple(0, 3, 0.0, 0));
+}
+
 TEST(EngineMetrics, CountsTheWorkOfEachEngineWithItsCachedTokensOnce) {
   for (const char* text :
        {"vllm:num_requests_running 0\nvllm:prompt_tokens_total 30\nvllm:prompt_tokens_cached_total "

@@ -103,7 +103,7 @@ void run_design(const Settings& settings, Console& console) {
   console.report(report);
   if (report.verdict.meets_requirements()) return;
   throw Error(
-      "no policy that was found meets the requirements on the test seeds",
+      "no policy that was found meets the requirements on all of the traffic",
       "the files hold the nearest; loosen --require, add replicas, or raise --max-experiments");
 }
 

@@ -116,6 +116,9 @@ design::Question read_question(const Settings& settings, Console& console) {
   question.seeds = static_cast<int>(settings.integer("seeds", 1, 64).value_or(question.seeds));
   if (const auto seconds = settings.number("starvation-timeout", 0.01, 1e7))
     question.starvation_ns = from_seconds(*seconds);
+  if (question.starvation_ns >= question.whole.fleet.router.max_hold_ns &&
+      settings.has("starvation-timeout"))
+    throw Error("--starvation-timeout is not less than --max-hold", "lower it, as serve asks");
   if (const auto seconds = settings.number("patience", 0.001, 1e7))
     question.patience_ns = from_seconds(*seconds);
   question.threads = read_threads(settings);
@@ -176,13 +179,17 @@ std::vector<std::string> serve_command_for(const Settings& settings,
   const auto add = [&](const std::vector<std::string>& more) {
     words.insert(words.end(), more.begin(), more.end());
   };
-  if (verdict.longest_hold_ns > gateway::Config().max_hold_ns)
-    add({"--max-hold",
-         fmt::format("{:.0f}", std::ceil(1.5 * to_seconds(verdict.longest_hold_ns)))});
-  add(to_arguments(
-      settings,
-      {{"", {{"starvation-timeout"}, {"scheduling-policy"}, {"routers"}, {"scrape-interval"}}},
-       objective_flags()}));
+  const Nanos hold_ns = std::max(verdict.longest_hold_ns, question.starvation_ns) * 3 / 2;
+  if (!settings.has("max-hold") && hold_ns > gateway::Config().max_hold_ns)
+    add({"--max-hold", std::to_string(ceil_div(hold_ns, kSecond))});
+  add(to_arguments(settings, {{"",
+                               {{"max-hold"},
+                                {"max-held"},
+                                {"starvation-timeout"},
+                                {"scheduling-policy"},
+                                {"routers"},
+                                {"scrape-interval"}}},
+                              objective_flags()}));
   if (fleet.scaling && fleet.scaling->scaler.kind != ScalerKind::kStatic) {
     Settings scaling = settings;
     scaling.set("replica-capacity", {{fleet.scaling->scaler.capacity.describe()}});

@@ -28,8 +28,10 @@ StoredFlags flags_of_question(const Settings& settings) {
   for (const Flag& flag : Command{.groups = question_flags()}.flags()) {
     for (const std::string& value : settings.list(flag.name)) {
       std::error_code ignored;
-      const bool is_path = flag.may_be_path &&
-                           (!policy_path(value).empty() || std::filesystem::exists(value, ignored));
+      const bool is_path =
+          flag.may_be_path &&
+          (!policy_path(value).empty() || std::filesystem::exists(value, ignored)) &&
+          !std::filesystem::equivalent(value, settings.text("out").value_or(""), ignored);
       flags[flag.name].push_back(
           is_path ? std::filesystem::absolute(value).lexically_normal().string() : value);
     }
@@ -61,7 +63,12 @@ void recall_question(lab::Journal& journal, Settings& settings) {
   if (!stored)
     throw Error("the journal holds no study of a policy", "give the journal.db that design wrote");
   const Command study{.groups = question_flags()};
-  for (const auto& [name, values] : parse_stored_flags(*stored)) {
+  StoredFlags flags = parse_stored_flags(*stored);
+  if (settings.has("minimize") || settings.has("maximize")) {
+    flags.erase("minimize");
+    flags.erase("maximize");
+  }
+  for (const auto& [name, values] : flags) {
     if (study.find_flag(name) && !settings.has(name))
       settings.set(name, {values, "the journal's --" + name});
   }

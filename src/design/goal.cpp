@@ -119,6 +119,8 @@ std::string Metric::text(double value) const {
 
 bool Metric::higher_is_better() const { return metric_kinds()[kind].higher_is_better; }
 
+double Metric::least_change() const { return is_share() ? 0.0005 : 0.005; }
+
 bool Metric::of_requests() const {
   return metric_kinds()[kind].scope == MetricKind::Scope::kRequests;
 }

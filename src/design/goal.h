@@ -18,7 +18,8 @@ struct Metric {
   std::string text(double value) const;
   bool higher_is_better() const;
   bool is_share() const { return name.ends_with("slo_attainment"); }
-  bool of_requests() const;  // Whether measure_records() gives it.
+  double least_change() const;  // That is worth a word, as a share of the figure.
+  bool of_requests() const;     // Whether measure_records() gives it.
 
   std::string name;
   size_t kind = 0;

@@ -23,6 +23,13 @@ void write_default(std::string& source, const std::string& name, double value) {
   }
 }
 
+// A user's own source may have headers beside it.
+Policy compile_beside(const Policy& original, std::string text) {
+  CSource source = policy_source(original.path);
+  source.text = std::move(text);
+  return load_policy(compile_c(source).module, "");
+}
+
 }  // namespace
 
 Product finish(Study& study, const lab::Artifact& artifact) {
@@ -30,10 +37,11 @@ Product finish(Study& study, const lab::Artifact& artifact) {
   if (artifact.source.empty()) return {"", measured};
   std::string source = artifact.source;
   for (const auto& [name, value] : artifact.constants) write_default(source, name, value);
-  // A user's own baseline may have headers of its own, and stays as it is.
-  if (artifact != study.baseline_artifact() || !study.baseline().sandboxed())
-    source = standalone(source);
-  Product product{source, study.build({source})};
+  const bool of_user =
+      study.baseline().sandboxed() && artifact.source == study.baseline_artifact().source;
+  if (!of_user) source = standalone(source);
+  Product product{source,
+                  of_user ? compile_beside(study.baseline(), source) : study.build({source})};
   if (product.policy.constants == measured.constants) return product;
   throw Error("its constants cannot be written into its source",
               "declare each as {\"name\", default, lowest, highest}");

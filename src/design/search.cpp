@@ -70,22 +70,15 @@ void RuleSearch::tune(int64_t experiments) {
   best_ = bench_.tune(best_, std::vector(names.begin(), names.end()), experiments, kAuthor);
 }
 
-// A module must let the oldest request go just before a gateway would take it out.
-lab::Artifact patient(const Study& study, const lab::Bench& bench, const lab::Artifact& artifact) {
-  if (std::ranges::count(bench.knobs(artifact), "patience", &lab::Knob::name) == 0) return artifact;
-  const double seconds = std::clamp(0.98 * to_seconds(study.question().starvation_ns), 0.1, 1000.0);
-  return bench.with_constants(artifact, {{"patience", std::round(100 * seconds) / 100}});
-}
-
 // Gives the best of them that has constants.
-std::optional<lab::Candidate> try_built_ins(const Study& study, lab::Bench& bench,
+std::optional<lab::Candidate> try_built_ins(Study& study, lab::Bench& bench,
                                             std::span<const std::string> excluded) {
   std::optional<lab::Candidate> best;
   for (const Policy& policy : built_in_policies()) {
     const ty_policy_info& info = *policy.info;
     if (std::ranges::count(excluded, info.name) > 0 || !bench.budget.allows_experiment()) continue;
     const lab::Candidate tried =
-        bench.propose({patient(study, bench, artifact_of(policy)),
+        bench.propose({study.patient(artifact_of(policy)),
                        fmt::format("The built-in {}: {}.", info.name, info.summary), kAuthor});
     if (!policy.constants.empty() && tried.result.fault.empty() &&
         (!best || tried.result.loss < best->result.loss)) {
@@ -102,8 +95,8 @@ lab::Candidate open_bench(Study& study, lab::Bench& bench) {
   const lab::Candidate first = bench.propose(
       {baseline, fmt::format("The baseline, {}.", study.baseline().info->name), "baseline"});
   bench.journal().add(lab::Remark{0, first.id, "diagnosis", study.query(baseline, "overview")});
-  return bench.propose({patient(study, bench, {family_source()}),
-                        "A family of rules, with all of them off.", kAuthor});
+  return bench.propose(
+      {study.patient({family_source()}), "A family of rules, with all of them off.", kAuthor});
 }
 
 void search_policies(Study& study, lab::Bench& bench, std::span<const std::string> excluded) {

@@ -23,6 +23,18 @@ const char* fault_summary(const Error& error) {
              : "it faulted in the sandbox";
 }
 
+void check_failures_come(const Run& whole) {
+  if (!whole.fleet.scaling || whole.fleet.scaling->failures.empty()) return;
+  const Run run = scenario_of(whole, Phase::kTest, 1).runs.front();
+  const SimResult result = measure_run(run.fleet, run.workload, {}).result;
+  for (const ReplicaFailure& failure : run.fleet.scaling->failures) {
+    if (to_seconds(failure.time_ns) < result.summary.duration_s) continue;
+    throw Error(fmt::format("a --fail comes after the end of a run, at {} s",
+                            rounded(result.summary.duration_s)),
+                "a run may be a quarter of the traffic; count the seconds from its start");
+  }
+}
+
 // Equal results of the baseline stand for an equal fleet, trace, profile and simulator.
 std::string fingerprint_of(const Question& question, const Course& training) {
   std::string text = fmt::format("{} {} {}", question.goal.describe(), question.starvation_ns,
@@ -71,6 +83,7 @@ Study::Study(Question question)
     throw Error("the baseline completes no request, so there is nothing to compare with",
                 "run `tokenyard simulate` with these flags to see why they fail");
   }
+  check_failures_come(question_.whole);
   if (baseline().sandboxed()) {
     Policy plain = load_policy(baseline().module_bytes(), "");
     built_.emplace(baseline_artifact_.source, std::move(plain));
@@ -134,6 +147,16 @@ std::vector<lab::Knob> Study::knobs(const std::string& source) {
 std::vector<Measurement> Study::train(const lab::Artifact& artifact, int threads, bool detail) {
   return artifact == baseline_artifact_ ? training_.baseline()
                                         : training_.run(build(artifact), threads, detail);
+}
+
+lab::Artifact Study::patient(lab::Artifact artifact) {
+  for (const lab::Knob& knob : knobs(artifact.source)) {
+    if (knob.name != "patience") continue;
+    const double seconds = std::round(98 * to_seconds(question_.starvation_ns)) / 100;
+    artifact.constants[knob.name] = std::clamp(seconds, knob.low, knob.high);
+    if (artifact.constants[knob.name] == knob.value) artifact.constants.erase(knob.name);
+  }
+  return artifact;
 }
 
 lab::Result Study::measure(const lab::Artifact& artifact, int threads) {

@@ -57,7 +57,11 @@ class Study final : public lab::Subject {
 
   // In the sandbox. Throws Error.
   Policy build(const lab::Artifact& artifact);
+  std::vector<Measurement> train(const lab::Artifact& artifact, int threads, bool detail);
   Diagnosis diagnose(const lab::Artifact& artifact);
+
+  // With any constant `patience` set to let the oldest request go before a gateway would object.
+  lab::Artifact patient(lab::Artifact artifact);
 
   const Question& question() const { return question_; }
   const Policy& baseline() const { return question_.whole.fleet.router.policy; }
@@ -66,8 +70,6 @@ class Study final : public lab::Subject {
   const lab::Artifact& baseline_artifact() const { return baseline_artifact_; }
 
  private:
-  std::vector<Measurement> train(const lab::Artifact& artifact, int threads, bool detail);
-
   Question question_;
   Course training_;
   lab::Artifact baseline_artifact_;

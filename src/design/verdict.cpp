@@ -1,5 +1,7 @@
 #include "design/verdict.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "policy/vetting.h"
@@ -13,6 +15,12 @@ constexpr int kFinalistsOfSource = 3;
 
 // Among all the test seeds' requests, a few may be unlucky.
 constexpr double kMostVictims = 0.001;
+
+constexpr double kNotablyNearer = 0.95;
+
+Nanos longest_hold(std::span<const Measurement> runs) {
+  return std::ranges::max_element(runs, {}, &Measurement::longest_hold_ns)->longest_hold_ns;
+}
 
 std::vector<Finalist> shortlist(const Study& study, std::vector<lab::Candidate> candidates) {
   std::erase_if(candidates, [&](const lab::Candidate& each) {
@@ -57,6 +65,7 @@ class Judge {
   void test(const std::optional<Product>& product, Verdict& verdict) const;
   std::string objection(const Verdict& verdict) const;
   void ablate(const lab::Artifact& artifact, Verdict& verdict);
+  void look_back(const lab::Artifact& artifact, Verdict& verdict);
 
   Study& study_;
   const Question& question_;
@@ -113,8 +122,7 @@ void Judge::test(const std::optional<Product>& product, Verdict& verdict) const 
       row.change = change_interval(question_.goal.objective, course, runs);
       if (!first) continue;
       verdict.after.emplace(question_.whole, runs);
-      verdict.longest_hold_ns =
-          std::ranges::max_element(runs, {}, &Measurement::longest_hold_ns)->longest_hold_ns;
+      verdict.longest_hold_ns = longest_hold(runs);
     } catch (const Error& error) {
       row.fault = error.what();
     }
@@ -132,11 +140,15 @@ std::string Judge::objection(const Verdict& verdict) const {
     return "the best drops or starves requests on the test seeds";
   if (row.ours->excess > row.baseline.excess)
     return "the best is further from the requirements on the test seeds";
-  if (row.ours->excess < row.baseline.excess) return "";
+  if (row.ours->excess < kNotablyNearer * row.baseline.excess) return "";
+  const Metric& objective = question_.goal.objective;
   const bool gains =
-      row.change &&
-      (question_.goal.objective.higher_is_better() ? row.change->low > 0 : row.change->high < 0);
-  return gains ? "" : "the best is not better on the test seeds, beyond chance";
+      row.change && (objective.higher_is_better() ? row.change->low > 0 : row.change->high < 0);
+  if (!gains) return "the best is not better on the test seeds, beyond chance";
+  const double least = objective.least_change();
+  return std::abs(row.ours->objective - row.baseline.objective) >= least * row.baseline.objective
+             ? ""
+             : fmt::format("the best gains less than {:g}% on the test seeds", 100 * least);
 }
 
 void Judge::ablate(const lab::Artifact& artifact, Verdict& verdict) {
@@ -147,13 +159,24 @@ void Judge::ablate(const lab::Artifact& artifact, Verdict& verdict) {
         Ablation{knob.name, artifact.constants.at(knob.name), knob.value});
     try {
       row.score = validate(study_.build(without));
-    } catch (const PolicyFault&) {
+    } catch (const Error&) {
       row.score.reset();
     }
   }
   std::ranges::stable_sort(verdict.ablations, std::greater(), [](const Ablation& each) {
     return each.score ? each.score->loss : HUGE_VAL;
   });
+}
+
+void Judge::look_back(const lab::Artifact& artifact, Verdict& verdict) {
+  const auto score = [&](const std::vector<Measurement>& runs) {
+    verdict.longest_hold_ns = std::max(verdict.longest_hold_ns, longest_hold(runs));
+    return score_runs(question_.goal, runs, runs, 0);
+  };
+  verdict.training = score(study_.train(artifact, question_.threads, false));
+  verdict.validation =
+      score(verdict.wins ? validation_.run(verdict.product.policy, question_.threads)
+                         : validation_.baseline());
 }
 
 Verdict Judge::decide(std::vector<lab::Candidate> candidates) {
@@ -169,12 +192,15 @@ Verdict Judge::decide(std::vector<lab::Candidate> candidates) {
   if (verdict.wins && product && verdict.challenger) {
     verdict.product = *product;
     ablate(verdict.challenger->candidate.artifact, verdict);
-  } else {
-    verdict.product = finish(study_, study_.baseline_artifact());
-    verdict.longest_hold_ns =
-        std::ranges::max_element(validation_.baseline(), {}, &Measurement::longest_hold_ns)
-            ->longest_hold_ns;
+    look_back(verdict.challenger->candidate.artifact, verdict);
+    return verdict;
   }
+  const lab::Artifact& baseline = study_.baseline_artifact();
+  const lab::Artifact written = study_.baseline().sandboxed() ? baseline : study_.patient(baseline);
+  verdict.restrained = written != baseline;
+  verdict.product = finish(study_, written);
+  verdict.longest_hold_ns = 0;
+  look_back(baseline, verdict);
   return verdict;
 }
 
@@ -182,7 +208,9 @@ Verdict Judge::decide(std::vector<lab::Candidate> candidates) {
 
 bool Verdict::meets_requirements() const {
   const Comparison& row = tests.front();
-  return (wins && row.ours ? *row.ours : row.baseline).excess == 0;
+  return (wins && row.ours ? *row.ours : row.baseline).excess + training.excess +
+             validation.excess ==
+         0;
 }
 
 Verdict judge(Study& study, std::vector<lab::Candidate> candidates) {

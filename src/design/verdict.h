@@ -36,11 +36,12 @@ struct Ablation {
 };
 
 struct Verdict {
-  bool meets_requirements() const;  // Of the product, on the test seeds.
+  bool meets_requirements() const;  // Of the product, on each part of the traffic.
 
   Product product;  // The challenger if it wins, and otherwise the baseline.
   bool wins = false;
-  std::string reason;  // Why it does not.
+  std::string reason;       // Why it does not.
+  bool restrained = false;  // The product is a built-in, given the patience that a module needs.
 
   Score baseline_validation;
   std::vector<Finalist> finalists;     // The best on the validation seeds first.
@@ -49,7 +50,11 @@ struct Verdict {
   Diagnosis before;                    // On those.
   std::optional<Diagnosis> after;
   std::vector<Ablation> ablations;
-  Nanos longest_hold_ns = 0;  // By the product, on held-out traffic.
+
+  // Of the product. One part of a trace may be much harder than another.
+  Score training;
+  Score validation;
+  Nanos longest_hold_ns = 0;
 };
 
 // Chooses among the best candidates on the validation seeds, and tests that one alone.

@@ -29,7 +29,9 @@ constexpr const char* kSupervisorRole =
 
 // A supervisor judges ideas, so it is not shown what a colleague quotes.
 std::string without_code(std::string_view text) {
-  const std::string_view prose = text.substr(0, text.find_first_of("`{\n"));
+  text = trim(text);
+  const std::string_view prose =
+      text.substr(0, std::min(text.find("```"), text.find_first_of("{\n")));
   return clipped(std::string(trim(prose)), kLongestRemark);
 }
 
@@ -112,8 +114,8 @@ std::string Team::analyse(const Candidate& candidate) {
                   subject.query(candidate.artifact, subject.queries().front())));
   const auto reply = chat_.ask("analyst", conversation, object_of({{"finding", short_text(200)}}));
   if (!reply) return "";
-  const std::string& finding = findings_[candidate.id] =
-      without_code((*reply)["finding"].get<std::string>());
+  const std::string finding = clipped((*reply)["finding"], kLongestRemark);
+  findings_[candidate.id] = without_code(finding);
   bench_.journal().add(Remark{bench_.context, candidate.id, "analyst", finding});
   return "\nAnalyst: " + finding;
 }

@@ -23,7 +23,7 @@ struct DesignReport {
   std::vector<lab::Candidate> lineage() const;  // Of the challenger, which comes last.
 };
 
-// Where the winner does worse than the baseline, or is not to be trusted.
+// Where the product misses the goal, does worse than the baseline, or is not to be trusted.
 std::vector<std::string> design_warnings(const DesignReport& report);
 
 std::string to_json(const DesignReport& report);

@@ -26,13 +26,16 @@ void add_verdict(const DesignReport& report, Document& page) {
   const Fleet& fleet = report.question.whole.fleet;
   const std::string baseline = fleet.router.policy.describe();
   if (verdict.wins && test.ours) {
-    page.heading(fmt::format("A policy beats {}: {} goes from {} to {} ({}){}", baseline,
-                             goal.objective.name, goal.objective.text(test.baseline.objective),
-                             goal.objective.text(test.ours->objective),
-                             change_text(test.ours->objective, test.baseline.objective),
-                             test.baseline.excess == 0 ? ""
-                             : test.ours->excess == 0  ? ", and it meets the requirements"
-                                                       : ", and it is nearer the requirements"));
+    const bool only_nearer = test.ours->excess > 0 && test.ours->excess < test.baseline.excess;
+    page.heading(fmt::format(
+        "{} {}: {} goes from {} to {} ({}){}",
+        only_nearer ? "Nothing meets the requirements, but a policy is nearer than"
+                    : "A policy beats",
+        baseline, goal.objective.name, goal.objective.text(test.baseline.objective),
+        goal.objective.text(test.ours->objective),
+        change_text(test.ours->objective, test.baseline.objective),
+        test.baseline.excess > 0 && verdict.meets_requirements() ? ", and it meets the requirements"
+                                                                 : ""));
   } else {
     page.heading(fmt::format("Nothing beats {}: {}", baseline, verdict.reason));
   }
@@ -40,6 +43,12 @@ void add_verdict(const DesignReport& report, Document& page) {
       fmt::format("The goal is to {}. All figures are simulated, on traffic that had no part in "
                   "the design or the choice.{}",
                   goal.describe(), verdict.wins ? "" : " The files hold the baseline."));
+  if (!verdict.restrained) return;
+  page.paragraph(
+      fmt::format("A module may pass over the oldest request for only {:g} s, and a built-in for "
+                  "any time. That "
+                  "bound the candidates, and it binds the files; --starvation-timeout changes it.",
+                  to_seconds(report.question.starvation_ns)));
 }
 
 void add_tests(const DesignReport& report, Document& page) {
@@ -165,10 +174,10 @@ Document design_summary(const DesignReport& report) {
     page.heading("Who gains and who pays");
     add_groups("Class", verdict.before.classes, verdict.after->classes, timed, page);
     add_groups("Prompt tokens", verdict.before.lengths, verdict.after->lengths, timed, page);
-    for (const std::string& warning : design_warnings(report)) page.item(warning);
   } else {
     page.paragraph("Under the baseline: " + design::answer_query(verdict.before, "overview"));
   }
+  for (const std::string& warning : design_warnings(report)) page.item(warning);
   page.heading("To run it");
   page.command(shell_line(report.serve_command));
   add_costs(report, page);

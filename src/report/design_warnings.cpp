@@ -21,11 +21,31 @@ void warn_of_test(const design::Goal& goal, const design::Comparison& row,
   if (ours.starved > 0) add("it starves " + count_of(ours.starved, "request"));
   const double gain =
       (row.baseline.objective - ours.objective) * (goal.objective.higher_is_better() ? -1 : 1);
-  if (gain < 0) add("its " + goal.objective.name + " is worse than the baseline's");
+  if (gain < -goal.objective.least_change() * row.baseline.objective)
+    add("its " + goal.objective.name + " is worse than the baseline's");
   for (size_t i = 0; i < goal.requirements.size(); ++i) {
     if (goal.requirements[i].excess(ours.required[i]) > 0)
       add("it misses " + goal.requirements[i].describe());
   }
+}
+
+void warn_of_misses(const design::Goal& goal, const char* part, const design::Score& score,
+                    std::vector<std::string>& all) {
+  for (size_t i = 0; i < goal.requirements.size(); ++i) {
+    const design::Requirement& wanted = goal.requirements[i];
+    if (wanted.excess(score.required[i]) == 0) continue;
+    all.push_back(fmt::format("On the {} traffic it misses {}, with {}.", part, wanted.describe(),
+                              wanted.metric.text(score.required[i])));
+  }
+}
+
+void warn_of_refusals(const Totals& totals, std::vector<std::string>& all) {
+  if (totals.failed() == 0) return;
+  all.push_back(
+      fmt::format("Under the baseline, {} of the test seeds' {} fail. `tokenyard simulate` with "
+                  "these flags says "
+                  "why; those that an engine refuses are in none of the latencies.",
+                  with_commas(totals.failed()), count_of(totals.requests(), "request")));
 }
 
 void warn_of_groups(const char* noun, const std::vector<design::Group>& before,
@@ -54,6 +74,9 @@ std::vector<lab::Candidate> DesignReport::lineage() const {
 std::vector<std::string> design_warnings(const DesignReport& report) {
   const design::Verdict& verdict = report.verdict;
   std::vector<std::string> all;
+  warn_of_misses(report.question.goal, "training", verdict.training, all);
+  warn_of_misses(report.question.goal, "validation", verdict.validation, all);
+  warn_of_refusals(verdict.before.all.totals, all);
   if (!verdict.wins || !verdict.after) return all;
   for (const design::Comparison& row : verdict.tests) warn_of_test(report.question.goal, row, all);
   warn_of_groups("Requests of the class", verdict.before.classes, verdict.after->classes, all);

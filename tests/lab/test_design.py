@@ -43,7 +43,7 @@ def test_the_files_hold_the_winner_and_say_why(optimised, tmp_path):
 
 
 def test_serve_runs_it_unchanged(optimised):
-    words = optimised.json(flags(**QUICK))["serve_command"][1:]
+    words = optimised.json(flags(**QUICK, starvation_timeout=400))["serve_command"][1:]
     fleet = "--model llama-3.1-8b --gpu h100 --replicas 2"
     urls = optimised.start("emulate --port 0", fleet).ready["urls"]
     options = words.pop(2).removeprefix("URL")
@@ -59,6 +59,32 @@ def test_it_says_so_when_nothing_is_better(optimised, tmp_path):
     idle = flags(**QUICK, request_rate=0.001, policy="least-loaded")
     assert optimised.run(idle).stdout.startswith("Nothing beats least-loaded")
     assert optimised.json("policy check study/policy.c")["name"] == "least-loaded"
+
+
+def test_a_gain_too_small_to_matter_leaves_a_baseline_that_a_gateway_keeps(optimised):
+    light = {"gpu": "h100", "num_gpu_blocks_override": None, "request_rate": 3, "policy": None}
+    text = optimised.run(flags(max_experiments=60, **light)).stdout
+    assert text.startswith("Nothing beats adaptive")
+    assert optimised.json("policy check study/policy.wasm")["constants"]["patience"] == 4.9
+
+
+def test_a_quiet_last_quarter_hides_neither_misses_nor_refusals(optimised, tmp_path):
+    times = [i / 50 for i in range(600)] + [12 + 5 * i for i in range(200)]
+    lines = [f"{time},{2000 if i % 10 else 20_000},100" for i, time in enumerate(times)]
+    (tmp_path / "peak.csv").write_text("\n".join(["timestamp,input_tokens,output_tokens", *lines]))
+    study = dict.fromkeys(TRAFFIC) | {"trace": "peak.csv", "max_experiments": 0}
+    optimised.run(flags(**study, require="p99_ttft_ms<=5000"), status=1)
+    report = json.loads((tmp_path / "study/report.json").read_text())
+    assert report["tests"]["test"]["baseline"]["required"]["p99_ttft_ms"] < 5000
+    assert not report["meets_requirements"]
+    assert "On the training traffic it misses p99_ttft_ms<=5000" in report["warnings"][0]
+    assert "120 of the test seeds' 1,200 requests fail" in report["warnings"][2]
+
+
+def test_a_replay_may_have_another_goal(optimised):
+    optimised.run(flags(max_experiments=0, minimize="p99_ttft_ms", out="a10"))
+    again = optimised.json("design --replay a10 --maximize output_throughput --out again")
+    assert again["objective"] == "output_throughput"
 
 
 def test_requirements_out_of_reach_are_an_error_with_a_report(optimised, tmp_path):
@@ -122,7 +148,13 @@ def test_nothing_of_the_user_s_is_replaced(tokenyard, tmp_path):
 
 def test_a_policy_of_the_user_s_is_a_baseline(optimised, tmp_path):
     optimised.run("policy new mine.c")
+    (tmp_path / "own.h").write_text((tmp_path / "mine.c").read_text().split("TY_POLICY")[0])
+    (tmp_path / "mine.c").write_text(
+        '#include "own.h"\nTY_POLICY' + (tmp_path / "mine.c").read_text().split("TY_POLICY", 1)[1]
+    )
     optimised.run("policy build mine.c")
+    tiny = flags(max_experiments=0, policy="mine.c:max_in_flight=2", out="kept")
+    assert not optimised.json(tiny)["wins"]
     for policy in ("mine.c", "mine.wasm"):
         given = flags(**QUICK, policy=f"{policy}:max_in_flight=2", out=f"of-{policy}")
         assert optimised.json(given)["wins"]
@@ -144,6 +176,7 @@ def test_a_policy_of_the_user_s_is_a_baseline(optimised, tmp_path):
         ({"intent": "be quick"}, "--intent needs a model"),
         ({"intent": "be quick", "minimize": "cost"}, "both give the goal"),
         ({"max_model_len": 1}, "completes no request"),
+        ({"fail": "at=9000"}, "after the end of a run"),
         ({"replay": "absent.db"}, "absent.db"),
     ],
 )

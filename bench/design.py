@@ -20,13 +20,13 @@ FLEETS = {
 LOADS = {"light": 0.3, "medium": 0.6, "heavy": 0.9}  # Of what least-loaded can serve.
 
 
-def over_seeds(*policies: str | Path) -> list[dict[str, float]]:
+def over_seeds(*policies: str | Path, flags: str = "") -> list[dict[str, float]]:
     """Means for each of several policies."""
     runs = [
-        tokenyard(f"simulate --seed {seed} --config", GLIA, "--policy", *policies).json()
+        tokenyard(f"simulate --seed {seed} {flags} --config", GLIA, "--policy", *policies).json()
         for seed in SEEDS
     ]
-    keys = ("mean_e2el_ms", "p99_e2el_ms", "preempted_requests", "completed")
+    keys = ("mean_e2el_ms", "p99_e2el_ms", "preempted_requests", "completed", "failed")
     return [
         {key: statistics.mean(run["policies"][i][key] for run in runs) for key in keys}
         for i in range(len(policies))
@@ -53,6 +53,13 @@ def bench_scenario(board: Scoreboard, _: Path) -> None:
     )
     board.target("adaptive's mean beside headroom's", f"{mean:+.1%}", "<= -10%", mean <= -0.1)
     board.target("its p99", f"{tail:+.1%}", "< 0%", tail < 0)
+    held = over_seeds("least-loaded", "adaptive", flags="--max-hold 300 --max-held 10000")
+    board.figure(
+        "refused at the gateway's limits",
+        "least-loaded {:.2%}, adaptive {:.2%}".format(
+            *(each["failed"] / (each["failed"] + each["completed"]) for each in held)
+        ),
+    )
 
 
 def bench_traces(board: Scoreboard, _: Path) -> None:

@@ -56,6 +56,15 @@ Tuner::Tuner(std::vector<Knob> knobs, double loss, uint64_t seed)
   centre_ = best_.place;
 }
 
+// The best, with one knob anywhere in its range: small steps never leave a plateau.
+Tuner::Point Tuner::leap() {
+  Point point = best_;
+  const size_t i = leaps_++ % knobs_.size();
+  point.place[i] = random_.uniform();
+  point.constants[knobs_[i].name] = value_at(knobs_[i], point.place[i]);
+  return point;
+}
+
 // In mirrored pairs, so that one of each goes downhill.
 std::vector<Constants> Tuner::ask() {
   asked_.assign(kBatch, {});
@@ -69,6 +78,7 @@ std::vector<Constants> Tuner::ask() {
     }
     batch.push_back(point.constants);
   }
+  if (!knobs_.empty()) batch.back() = (asked_.back() = leap()).constants;
   return batch;
 }
 

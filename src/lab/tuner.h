@@ -30,12 +30,15 @@ class Tuner {
     double loss = 0;
   };
 
+  Point leap();
+
   std::vector<Knob> knobs_;
   Random random_;
   std::vector<double> centre_;
   std::vector<double> steps_;
   std::vector<Point> asked_;
   Point best_;
+  size_t leaps_ = 0;
 };
 
 }  // namespace tokenyard::lab

@@ -31,6 +31,8 @@ void fuzz_messages(std::string_view bytes, const TempDir& dir) {
   const std::string text = read_file(answers, size_t{64} << 20);
   TY_CHECK(text.empty() || text.back() == '\n');
   TY_CHECK(text.find(R"("message":"internal error)") == std::string::npos);
+  if (text.find(R"("error":)") != std::string::npos)
+    throw Error("it was refused", "see the answer");
 }
 
 const FuzzRegistration kRequirement(

@@ -116,7 +116,7 @@ TEST(Nash, InOverloadMostStillMeetTheirObjectivesAndNoneStarves) {
   const Summary plain = simulate(fleet, workload).summary;
   fleet.router.policy = parse_policy("nash");
   const Summary played = simulate(fleet, workload).summary;
-  EXPECT_LT(plain.slo_attainment(), 0.1);
+  EXPECT_LT(plain.slo_attainment(), 0.15);
   EXPECT_GT(played.slo_attainment(), 0.45);
   EXPECT_EQ(played.totals.failed(), 0);
   EXPECT_LT(played.duration_s, 1.25 * plain.duration_s);

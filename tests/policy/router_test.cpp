@@ -12,9 +12,11 @@ using testing::HasSubstr;
 
 constexpr ty_policy_info kInfo{.name = "test", .state_bytes = 8};
 
-Router make_router(Policy policy, int replicas = 3) {
+constexpr uint64_t kRoomForAll = 1'000'000;
+
+Router make_router(Policy policy, int replicas = 3, uint64_t kv_tokens = 5000) {
   const std::vector<ty_replica> all(replicas,
-                                    {.role = TY_ROLE_BOTH, .speed = 1, .kv_tokens = 5000});
+                                    {.role = TY_ROLE_BOTH, .speed = 1, .kv_tokens = kv_tokens});
   return {{std::move(policy)}, {}, all, std::vector<RequestClass>{{.priority = 7}}};
 }
 
@@ -44,7 +46,7 @@ TEST(PolicyInterface, KeepsItsLayout) {
 TEST(Policies, AvoidUnreadyReplicasAndHoldWhenNoneIsReady) {
   for (const Policy& policy : built_in_policies()) {
     SCOPED_TRACE(policy.info->name);
-    Router router = make_router(policy, 40);
+    Router router = make_router(policy, 40, kRoomForAll);
     for (int i = 0; i < 40; ++i) router.set_state(i, i == 17 ? TY_READY : TY_DRAINING, 0);
     EXPECT_THAT(send(router, 20), testing::Each(17));
     router.set_state(17, TY_UNHEALTHY, 0);
@@ -58,7 +60,7 @@ TEST(Policies, AvoidUnreadyReplicasAndHoldWhenNoneIsReady) {
 
 TEST(Policies, SpreadABurstBetweenScrapes) {
   for (const Policy& policy : built_in_policies()) {
-    Router router = make_router(policy);
+    Router router = make_router(policy, 3, kRoomForAll);
     const std::vector<int> replicas = send(router, 900);
     const int slack = policy.describe() == "random" ? 50 : 3;
     for (int i = 0; i < 3; ++i)

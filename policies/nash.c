@@ -18,6 +18,7 @@ enum { MAX_PACED = 1024, MAX_SCAN = 32 };
 /* A replica that has room. Times are seconds. */
 typedef struct {
   uint32_t index;
+  uint32_t padding;
   double spare_tokens;
   double token_s;   /* To prefill one. */
   double backlog_s; /* Of prefills ahead. */

@@ -27,12 +27,19 @@ constexpr const char* kSupervisorRole =
     "continue; dead_end if the latest line leads nowhere; or stop if nothing more can be gained. "
     "Reply in JSON.";
 
-// A supervisor judges ideas, so it is not shown what a colleague quotes.
+// A supervisor judges ideas, so of what a colleague quotes it is shown only single names.
 std::string without_code(std::string_view text) {
   text = trim(text);
   const std::string_view prose =
       text.substr(0, std::min(text.find("```"), text.find_first_of("{\n")));
-  return clipped(std::string(trim(prose)), kLongestRemark);
+  std::vector<std::string> kept;
+  bool quoted = false;
+  for (const std::string_view part : split(prose, '`')) {
+    const bool is_code = quoted && part.find_first_of(" ;=(") != std::string_view::npos;
+    if (!part.empty()) kept.emplace_back(is_code ? "..." : part);
+    quoted = !quoted;
+  }
+  return clipped(join(kept, " "), kLongestRemark);
 }
 
 class Team {

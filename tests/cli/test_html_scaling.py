@@ -14,10 +14,10 @@ def ramp(tmp_path):
 
 def test_a_scaled_fleet_shows_its_load_replicas_and_cost(show, ramp):
     page, answer = show(ramp, "--autoscaler hybrid --replica-capacity input=8000:output=1000")
-    load, _, upper = page.chart("Load, and its forecast a start-up time earlier").lines()
+    upper, _, load = page.chart("Load, and its forecast a start-up time earlier").lines()
     assert load[-20][1] == pytest.approx(16 * (2000 / 8000 + 50 / 1000), rel=0.15)
     assert upper[-20][1] == pytest.approx(load[-20][1], rel=0.2)
-    paid_for, *_ = page.chart("Replicas").lines()
+    *_, paid_for = page.chart("Replicas").lines()
     mean = statistics.mean(y for _, y in paid_for)
     assert mean == pytest.approx(answer["scaling"]["mean_replicas"], rel=0.03)
     (cost,) = page.chart("Cost so far").lines()
@@ -53,7 +53,7 @@ def test_cache_use_is_of_the_replicas_that_run(show, ramp):
 @pytest.mark.usefixtures("ramp")
 def test_a_forecast_is_drawn_over_its_load(show):
     page, answer = show("forecast ramp.csv")
-    load, _, upper = page.chart("Load and forecast").lines()
+    upper, _, load = page.chart("Load and forecast").lines()
     assert load[-1][1] == pytest.approx(16, rel=0.01)
     assert upper[-1][1] == pytest.approx(answer["steps"][-1]["forecast_upper"], rel=0.01)
     assert page.column("#scores", "Method") == ["blend", "last value", "seasonal", "LSTM"]

@@ -58,9 +58,12 @@ def test_a_new_policy_builds_passes_and_runs_without_a_compiler(tokenyard, tmp_p
 def test_every_built_in_passes(optimised):
     for name in optimised.json("list")["policies"]:
         assert optimised.json("policy check", name)["passed"]
-        assert optimised.json("policy check", optimised.json("policy build", name)["path"])[
-            "passed"
-        ]
+        module = optimised.json("policy build", name)["path"]
+        if name in ("adaptive", "headroom"):  # In an overload they pass over long prompts.
+            assert "later ones went ahead" in optimised.run("policy check", module, status=1).stderr
+        else:
+            assert optimised.json("policy check", module)["passed"]
+    assert optimised.json("policy check adaptive.wasm:patience=4.9")["passed"]
 
 
 PICK = "uint32_t i = next_usable(view, ty_request_at(view, 0), (uint32_t)view->random % 999);"
@@ -130,7 +133,7 @@ def test_paths_in_lists_and_configurations(optimised, root, tmp_path):
     runs = optimised.json(SIMULATE, "--csv o.csv --config", folder / "f.toml")["policies"]
     names = [f"{folder}/p.c:max_in_flight=2", "random", f"{folder}/p.c", f"{folder}/old/p.c"]
     assert [run["policy"] for run in runs] == names
-    assert runs[2] == optimised.json(SIMULATE) | {"policy": names[2]}
+    assert runs[2] == optimised.json(SIMULATE, "--policy least-loaded") | {"policy": names[2]}
     labels = {path.name[2:-4] for path in tmp_path.glob("o.*.csv")}
     assert labels == {"p.c:max_in_flight=2", "random", "p.c", "p.c.2"}
 

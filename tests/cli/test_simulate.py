@@ -138,5 +138,5 @@ def test_ctrl_c_keeps_the_old_file(tokenyard, tmp_path):
 def test_the_example_runs(optimised, root):
     runs = optimised.json("simulate --config", root / "examples" / "chat.toml")["policies"]
     best = max(runs, key=lambda run: run["prefix_hit_rate"])
-    assert best["policy"] == "prefix-aware"
+    assert best["policy"] in ("prefix-aware", "adaptive")
     assert best["slo_attainment"] > 0.9

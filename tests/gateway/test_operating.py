@@ -57,7 +57,7 @@ def test_a_bad_module_gives_way_to_the_last_good_one(engine, serve, policy, faul
     module = policy(fault)
     gateway = serve([engine(), engine()], f"--policy {fault}.wasm --starvation-timeout 0.2")
     assert {answer.body for answer in at_once(8, gateway.post)} == {token() + DONE}
-    assert name_of(gateway.status()["policy"]) == "least-loaded"
+    assert name_of(gateway.status()["policy"]) == "adaptive"
 
     gateway.admin("policy", policy("first"))
     for seat in ("policy", "canary?share=1"):
@@ -109,7 +109,7 @@ def test_shadow_canary_promote_and_roll_back(engine, serve, policy):
     assert not chosen(gateway) & main
     assert [name_of(gateway.admin("rollback")["policy"]) for _ in range(2)] == [
         "first",
-        "least-loaded",
+        "adaptive",
     ]
     for route, body in [
         ("rollback", None),
@@ -121,7 +121,7 @@ def test_shadow_canary_promote_and_roll_back(engine, serve, policy):
         ("drain", b"[1"),
     ]:
         assert gateway.admin(route, body, status=400)["error"]["message"]
-    assert name_of(gateway.status()["policy"]) == "least-loaded"
+    assert name_of(gateway.status()["policy"]) == "adaptive"
 
 
 def test_the_admin_api_needs_its_token(engine, serve):
@@ -171,14 +171,14 @@ def test_changes_reach_other_gateways_and_survive_a_kill(engine, serve, policy, 
         assert gateway.backend(backends[0])["state"] == "drained"
         assert len(status["backends"]) == 3
     gateway.admin("rollback")
-    eventually(lambda: name_of(second.status()["policy"]) == "least-loaded")
+    eventually(lambda: name_of(second.status()["policy"]) == "adaptive")
     assert not list((tmp_path / "shared" / "modules").iterdir())
 
 
 def test_a_state_file_of_version_1_is_read_and_a_bad_one_named(engine, serve, tokenyard, tmp_path):
     state = tmp_path / "kept" / "state.json"
     state.parent.mkdir()
-    state.write_text('{"version": 1, "replaces": "least-loaded", "policies": ["random"]}')
+    state.write_text('{"version": 1, "replaces": "adaptive", "policies": ["random"]}')
     assert serve([engine()], "--state-dir kept").service.ready["policy"] == "random"
     changed = serve([engine()], "--state-dir kept --policy round-robin")
     assert changed.service.ready["policy"] == "round-robin"
@@ -293,7 +293,7 @@ def test_the_access_log_has_a_line_of_json_whatever_the_client_sends(engine, ser
         >= {
             "request_id": answer.headers["x-request-id"],
             "backend": backend.url,
-            "policy": "least-loaded",
+            "policy": "adaptive",
             "outcome": "completed",
             "model": model,
             "tenant": '\ufffd"',

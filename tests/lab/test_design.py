@@ -153,7 +153,7 @@ def test_a_policy_of_the_user_s_is_a_baseline(optimised, tmp_path):
         '#include "own.h"\nTY_POLICY' + (tmp_path / "mine.c").read_text().split("TY_POLICY", 1)[1]
     )
     optimised.run("policy build mine.c")
-    tiny = flags(max_experiments=0, policy="mine.c:max_in_flight=2", out="kept")
+    tiny = flags(max_experiments=0, request_rate=0.001, policy="mine.c:max_in_flight=2", out="kept")
     assert not optimised.json(tiny)["wins"]
     for policy in ("mine.c", "mine.wasm"):
         given = flags(**QUICK, policy=f"{policy}:max_in_flight=2", out=f"of-{policy}")

@@ -101,7 +101,7 @@ def test_a_model_that_stays_malformed_loses_nothing(design):
 
 def test_code_that_does_not_compile_goes_back_to_the_researcher_alone(design, model, tmp_path):
     report = design(
-        step("write", "Try <b>this</b> | \x1b[2J `int secret_name`", source="int secret_name = ;"),
+        step("write", "Try <b>this</b> | \x1b[2J `int secret_name` `reserve` up", source="int secret_name = ;"),
         step("patch", candidate=2, old="no such text", new=""),
         step(
             "patch", candidate=2, old="memory* m = state;\n  const int overdue", new="secret_name"
@@ -114,6 +114,7 @@ def test_code_that_does_not_compile_goes_back_to_the_researcher_alone(design, mo
     assert "Supervisor: Why?" in told(model)[4]
     assert [each["training"] for each in researched(report)] == ["it does not build"] * 2
     assert "it does not build" in told(model, "supervisor")[0]
+    assert "... reserve up" in told(model, "supervisor")[0]
     assert "secret_name" not in str(told(model, "supervisor"))
     assert r"Try \<b>this\</b> \| \\x1b" in (tmp_path / "study/report.md").read_text()
 

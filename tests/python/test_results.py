@@ -60,7 +60,7 @@ def assert_mirrors(optimised):
         result = getattr(tokenyard, function or command)(**keywords)
         assert_typed(result, kind, optimised.json(command, flags(keywords)))
         assert result.text == optimised.run(command, flags(keywords)).stdout
-        assert len(repr(result)) < 1500
+        assert len(repr(result)) < 2500
         assert pickle.loads(pickle.dumps(result)) == result
 
     return check

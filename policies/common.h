@@ -63,12 +63,10 @@ static inline uint32_t random_usable(const ty_view* view, const ty_request* requ
   return chosen;
 }
 
-typedef double (*score_function)(const ty_view* view, const ty_request* request, uint32_t replica);
-
 /* The usable replica with the lowest score below UNUSABLE. The scan starts at a random place, so
  * that routers which see the same ties do not all pick the same replica. */
 static inline uint32_t lowest_score(const ty_view* view, const ty_request* request,
-                                    score_function score) {
+                                    double (*score)(const ty_view*, const ty_request*, uint32_t)) {
   const uint32_t count = view->replicas.count;
   uint64_t seed = view->random;
   uint32_t index = ty_random(&seed, count);

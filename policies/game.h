@@ -8,7 +8,7 @@
 enum { MAX_PLAYERS = 8, MAX_SEATS = 64, MAX_ROUNDS = 32 };
 
 /* Times are seconds. Players that share a seat are prefilled in their order. */
-typedef struct {
+typedef struct { /* NOLINT(modernize-use-using): a test includes this C from C++. */
   uint32_t players;
   uint32_t seats;
   double later_weight; /* Of time after a first token, which is spread over many tokens. */

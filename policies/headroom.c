@@ -17,7 +17,9 @@ static double by_length(const ty_view* view, const ty_request* request) {
 }
 
 static double in_whole_blocks(double tokens, uint32_t block) {
-  return block > 0 ? (double)((uint64_t)(tokens + block - 1) / block * block) : tokens;
+  if (block == 0) return tokens;
+  const uint64_t blocks = (uint64_t)(tokens + block - 1) / block;
+  return (double)blocks * block;
 }
 
 static uint32_t place(const ty_view* view, const ty_request* request, void* state) {

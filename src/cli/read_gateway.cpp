@@ -173,7 +173,7 @@ void read_operating(const Settings& settings, Config& config) {
 Policy read_gateway_policy(const Settings& settings, std::span<const RequestClass> classes) {
   if (const auto named = settings.parsed("policy", parse_policy)) return *named;
   const std::vector<ScalerConfig> scalers = read_scalers(settings);
-  const Policy usual = gateway::policy_for(classes);
+  Policy usual = gateway::policy_for(classes);
   if (scalers.empty()) return usual;
   // Those that an autoscaler's margin is meant for.
   if (scalers.front().plays()) return parse_policy("nash");

@@ -100,7 +100,7 @@ FlagGroup language_model_flags() {
            {"max-tokens", "N", "In and out, for all of them [2000000]"}}};
 }
 
-design::Question read_question(const Settings& settings, Console& console) {
+design::Question read_study(const Settings& settings, Console& console) {
   const Fleet fleet = read_one_fleet(settings, console);
   const Workload workload = read_changing_workload(settings, console);
   std::vector<Run> runs = read_simulations(settings, fleet, workload, console);

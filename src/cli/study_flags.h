@@ -16,7 +16,7 @@ FlagGroup search_flags();
 FlagGroup language_model_flags();
 
 // Its goal is the usual one under --intent, which needs a model.
-design::Question read_question(const Settings& settings, Console& console);
+design::Question read_study(const Settings& settings, Console& console);
 
 std::vector<std::string> read_excluded(const Settings& settings);
 lab::Budget read_budget(const Settings& settings);

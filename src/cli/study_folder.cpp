@@ -78,7 +78,7 @@ StudyFolder::StudyFolder(Settings settings, const std::optional<lab::Endpoint>& 
                          lab::Budget budget, Console& console)
     : settings_(std::move(settings)), path_(settings_.text("out").value_or("")) {
   if (path_.empty()) throw Error("no folder is given for the study", "add --out DIR");
-  design::Question question = read_question(settings_, console);
+  design::Question question = read_study(settings_, console);
   open();
   if (settings_.has("intent")) {
     read_intent(endpoint, budget, question);

@@ -103,6 +103,7 @@ std::string slowest_text(const Diagnosis& found) {
 
 std::string groups_text(const std::vector<Group>& groups, std::string_view noun) {
   std::vector<std::string> lines;
+  lines.reserve(groups.size());
   for (const auto& [name, summary] : groups) {
     lines.push_back(fmt::format(
         "{} {}: {}, mean {}, p99 TTFT {}, {} within objectives.", noun, name,

@@ -16,8 +16,8 @@ constexpr int64_t kBuiltInTuningShare = 8;
 
 class RuleSearch {
  public:
-  RuleSearch(lab::Bench& bench, std::vector<Rule> rules, const lab::Candidate& start)
-      : bench_(bench), rules_(std::move(rules)), best_(start) {}
+  RuleSearch(lab::Bench& bench, std::vector<Rule> rules, lab::Candidate start)
+      : bench_(bench), rules_(std::move(rules)), best_(std::move(start)) {}
 
   void try_rules();
   void tune(int64_t experiments);

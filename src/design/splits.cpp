@@ -27,7 +27,7 @@ std::shared_ptr<const Trace> part_of(const Trace& trace, std::span<const Request
   part.segments.reserve(segments);
 
   const size_t gaps = rows.size() - 1;
-  size_t gap = static_cast<size_t>(turn * static_cast<double>(gaps));
+  auto gap = static_cast<size_t>(turn * static_cast<double>(gaps));
   Nanos now = 0;
   for (Request request : rows) {
     part.segments.insert(part.segments.end(), request.prefix.begin(), request.prefix.end());

@@ -29,7 +29,7 @@ DownloadOptions options_for(const Endpoint& endpoint, Nanos timeout_ns) {
 }
 
 Json json_or_null(std::string_view text) try {
-  return Json(parse_json(text, "the answer"));
+  return parse_json(text, "the answer");
 } catch (const Error&) {
   return {};
 }
@@ -158,7 +158,7 @@ std::optional<Json> Chat::ask(const std::string& role, Conversation& conversatio
   }
 }
 
-Json Chat::request(const Call& call, Conversation conversation, const Json& schema,
+Json Chat::request(const Call& call, const Conversation& conversation, const Json& schema,
                    int64_t reply_tokens, int attempt) const {
   Json body = {
       {"model", endpoint_.model}, {"messages", conversation.json()}, {limit_name_, reply_tokens}};

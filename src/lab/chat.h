@@ -37,7 +37,7 @@ class Chat {
  private:
   enum class Format { kSchema, kObject, kPlain };  // Not every server takes the stricter ones.
 
-  Json request(const Call& call, Conversation conversation, const Json& schema,
+  Json request(const Call& call, const Conversation& conversation, const Json& schema,
                int64_t reply_tokens, int attempt) const;
   std::optional<Download> send(const Json& request, Call& call) const;
   bool adapt(const std::string& refusal);

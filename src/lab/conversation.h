@@ -20,7 +20,7 @@ class Conversation {
   void set_recap(std::string recap) { recap_ = std::move(recap); }
 
   // Drops old turns, and then shortens what is left. The instructions stay whole.
-  void trim_to(int64_t tokens);
+  void trim_to(int64_t limit);
 
   int64_t tokens() const;  // An estimate, on the high side.
   const std::string& question() const { return messages_.back(); }

@@ -63,10 +63,10 @@ void warn_of_groups(const char* noun, const std::vector<design::Group>& before,
 std::vector<lab::Candidate> DesignReport::lineage() const {
   std::vector<lab::Candidate> line;
   int64_t id = verdict.challenger ? verdict.challenger->candidate.id : 0;
-  for (auto each = candidates.rbegin(); each != candidates.rend(); ++each) {
-    if (each->id != id) continue;
-    line.insert(line.begin(), *each);
-    id = each->parent;
+  for (size_t i = candidates.size(); i-- > 0;) {
+    if (candidates[i].id != id) continue;
+    line.insert(line.begin(), candidates[i]);
+    id = candidates[i].parent;
   }
   return line;
 }

@@ -77,8 +77,7 @@ void Forecaster::predict() {
   Forecast forecast{.methods = {last_value_.predict(history_.last()),
                                 seasonal_.predict(history_.last()), lstm_.predict(history_)},
                     .weights = weigh()};
-  for (size_t i = 0; i < forecast.methods.size(); ++i) {
-    Outlook& outlook = forecast.methods[i];
+  for (Outlook& outlook : forecast.methods) {
     outlook.median = std::clamp(outlook.median, 0.0, kLargestLoad);
     outlook.upper = std::clamp(outlook.upper, outlook.median, kLargestLoad);
   }

@@ -54,7 +54,7 @@ class Forecaster {
 
   // Gives that time back. What was saved with other options is adapted, and the LSTM must then
   // prove itself again. Throws Error, changing nothing.
-  Nanos restore(std::string_view saved, std::string_view source);
+  Nanos restore(std::string_view text, std::string_view source);
 
  private:
   void extend(std::optional<double> load);

@@ -13,7 +13,7 @@ namespace tokenyard {
 class LoadHistory {
  public:
   static constexpr int64_t kMaxSteps = 32'768;
-  static constexpr std::array<Nanos, 3> kSeasons = {kHour, 24 * kHour, 7 * 24 * kHour};
+  static constexpr std::array<Nanos, 3> kSeasons = {kHour, 24 * kHour, kHour * 24 * 7};
 
   struct Row {
     bool seen = false;  // If not, the rest is carried over from the step before.

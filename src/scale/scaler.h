@@ -23,7 +23,7 @@ class Scaler {
 
   // Call once in each interval. A call may train the forecast, for a few milliseconds. After the
   // first reading, and after any gap, the fleet does not shrink for a cool-down.
-  ScaleDecision decide(const Reading& reading);
+  ScaleDecision decide(const Reading& given);
 
   // Shows a router's policy the forecast, and lets its scale function, if it has one, decide
   // instead. The bounds and the step limit still hold. Throws PolicyFault, with `decision` intact.

@@ -101,7 +101,11 @@ def test_a_model_that_stays_malformed_loses_nothing(design):
 
 def test_code_that_does_not_compile_goes_back_to_the_researcher_alone(design, model, tmp_path):
     report = design(
-        step("write", "Try <b>this</b> | \x1b[2J `int secret_name` `reserve` up", source="int secret_name = ;"),
+        step(
+            "write",
+            "Try <b>this</b> | \x1b[2J `int secret_name` `reserve` up",
+            source="int secret_name = ;",
+        ),
         step("patch", candidate=2, old="no such text", new=""),
         step(
             "patch", candidate=2, old="memory* m = state;\n  const int overdue", new="secret_name"

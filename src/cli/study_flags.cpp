@@ -179,7 +179,7 @@ std::vector<std::string> serve_command_for(const Settings& settings,
   const auto add = [&](const std::vector<std::string>& more) {
     words.insert(words.end(), more.begin(), more.end());
   };
-  const Nanos hold_ns = std::max(verdict.longest_hold_ns, question.starvation_ns) * 3 / 2;
+  const Nanos hold_ns = std::max(verdict.longest_hold_ns * 3 / 2, 3 * question.passing_ns());
   if (!settings.has("max-hold") && hold_ns > gateway::Config().max_hold_ns)
     add({"--max-hold", std::to_string(ceil_div(hold_ns, kSecond))});
   add(to_arguments(settings, {{"",

@@ -26,7 +26,7 @@ TY_POLICY(.name = "designed", .summary = "rules for ordering, admission, placeme
               {"deadline_first", 0, 0, 1, 0},
               {"late_last", 0, 0, 1000, TY_LOG_SCALE},
               /* The longest that the oldest request is passed over, in seconds. */
-              {"patience", 4.9, 0.1, 1000, TY_LOG_SCALE},
+              {"patience", 14.7, 0.1, 1000, TY_LOG_SCALE},
               /* A replica has room within these limits. A new prompt counts `reserve` times. */
               {"cache_limit", 1.2, 0.6, 1.2, 0},
               {"reserve", 1, 1, 3, 0},

@@ -110,12 +110,13 @@ std::string Study::brief() const {
 std::string Study::interface() const {
   return fmt::format(
       "The oldest request may wait for {0:g} s while a replica is idle, and be passed over for "
-      "{0:g} "
-      "s. No request may take longer than {1}.\n\n{2}\nAn example:\n\n{3}\nHelpers that a source "
+      "{5:g} s. No request may take longer than {1}.\n\n{2}\nAn example:\n\n{3}\nHelpers that a "
+      "source "
       "may include as \"cache.h\", \"line.h\" and \"common.h\":\n{4}",
       to_seconds(question_.starvation_ns), duration_text(to_seconds(training_.patience_ns(0))),
       policy_header(), starter_policy("policy.c"),
-      standalone("#include \"cache.h\"\n#include \"line.h\"\n"));
+      standalone("#include \"cache.h\"\n#include \"line.h\"\n"),
+      to_seconds(question_.passing_ns()));
 }
 
 Policy Study::build(const lab::Artifact& artifact) {
@@ -152,7 +153,7 @@ std::vector<Measurement> Study::train(const lab::Artifact& artifact, int threads
 lab::Artifact Study::patient(lab::Artifact artifact) {
   for (const lab::Knob& knob : knobs(artifact.source)) {
     if (knob.name != "patience") continue;
-    const double seconds = std::round(98 * to_seconds(question_.starvation_ns)) / 100;
+    const double seconds = std::round(98 * to_seconds(question_.passing_ns())) / 100;
     artifact.constants[knob.name] = std::clamp(seconds, knob.low, knob.high);
     if (artifact.constants[knob.name] == knob.value) artifact.constants.erase(knob.name);
   }

@@ -18,6 +18,10 @@ struct Question {
   Nanos starvation_ns = kUsualStarvation;
   std::optional<Nanos> patience_ns;
   int threads = 1;
+
+  Nanos passing_ns() const {
+    return longest_passing(starvation_ns, whole.fleet.router.max_hold_ns);
+  }
 };
 
 // A scenario, with what the baseline did in it.

@@ -74,6 +74,10 @@ void Panel::note_dispatch(const ty_view& view, const ty_route_decision& decision
   }
 }
 
+Nanos longest_passing(Nanos starvation_ns, Nanos max_hold_ns) {
+  return std::clamp(max_hold_ns / 3, starvation_ns, 3 * starvation_ns);
+}
+
 Nanos Panel::starvation_due_ns(const ty_view& view, Nanos limit_ns) const {
   const Seat& seat = decider(view);
   if (!seat.instance.policy().sandboxed()) return kNever;
@@ -100,9 +104,8 @@ void Panel::check_starvation(const ty_view& view, Nanos now, Nanos limit_ns,
     if (!seat.has_dispatched && now - oldest->arrival_ns >= max_hold_ns - limit_ns)
       starves("it dispatched none");
     if (!watch_.overtaken && watch_.urgent_passes <= kFairUrgentPasses) continue;
-    if (watch_.last_ns - std::max(watch_.first_ns, oldest->arrival_ns) >= limit_ns) {
-      starves("later ones went ahead");
-    }
+    const Nanos passed_ns = watch_.last_ns - std::max(watch_.first_ns, oldest->arrival_ns);
+    if (passed_ns >= longest_passing(limit_ns, max_hold_ns)) starves("later ones went ahead");
   }
 }
 

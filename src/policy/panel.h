@@ -9,6 +9,10 @@ namespace tokenyard {
 
 inline constexpr Nanos kUsualStarvation = 5 * kSecond;  // Of a gateway; see check_starvation().
 
+// How long later requests may go ahead of the oldest. That harms one request where an idle replica
+// harms all, and short prompts first needs the time. It must still end well before `max_hold_ns`.
+Nanos longest_passing(Nanos starvation_ns, Nanos max_hold_ns);
+
 // The policies that a router asks. The canary decides for a share of the requests; the shadow is
 // asked whenever another is, and never obeyed.
 struct Lineup {

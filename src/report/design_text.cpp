@@ -48,7 +48,7 @@ void add_verdict(const DesignReport& report, Document& page) {
       fmt::format("A module may pass over the oldest request for only {:g} s, and a built-in for "
                   "any time. That "
                   "bound the candidates, and it binds the files; --starvation-timeout changes it.",
-                  to_seconds(report.question.starvation_ns)));
+                  to_seconds(report.question.passing_ns())));
 }
 
 void add_tests(const DesignReport& report, Document& page) {

@@ -63,7 +63,7 @@ def test_every_built_in_passes(optimised):
             assert "later ones went ahead" in optimised.run("policy check", module, status=1).stderr
         else:
             assert optimised.json("policy check", module)["passed"]
-    assert optimised.json("policy check adaptive.wasm:patience=4.9")["passed"]
+    assert optimised.json("policy check adaptive.wasm:patience=14.7")["passed"]
 
 
 PICK = "uint32_t i = next_usable(view, ty_request_at(view, 0), (uint32_t)view->random % 999);"

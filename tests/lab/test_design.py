@@ -65,7 +65,7 @@ def test_a_gain_too_small_to_matter_leaves_a_baseline_that_a_gateway_keeps(optim
     light = {"gpu": "h100", "num_gpu_blocks_override": None, "request_rate": 3, "policy": None}
     text = optimised.run(flags(max_experiments=60, **light)).stdout
     assert text.startswith("Nothing beats adaptive")
-    assert optimised.json("policy check study/policy.wasm")["constants"]["patience"] == 4.9
+    assert optimised.json("policy check study/policy.wasm")["constants"]["patience"] == 14.7
 
 
 def test_a_quiet_last_quarter_hides_neither_misses_nor_refusals(optimised, tmp_path):

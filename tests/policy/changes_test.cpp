@@ -184,6 +184,23 @@ TEST(Starvation, IsHoldingBesideAnIdleReplicaOrServingOnlyNewcomers) {
   EXPECT_THAT(complaint_under_overload(newest_first, 15 * kSecond), HasSubstr("went ahead"));
 }
 
+TEST(Starvation, PassingOverMayLastLongerUnlessTheRequestWouldFail) {
+  const auto seconds_until_fault = [](Nanos max_hold_ns) {
+    const Policy all_but_oldest =
+        policy_in_c("if (view->requests.count > 1) ty_dispatch(view, 1, 0, decision);");
+    Router router = router_of({all_but_oldest, 10, max_hold_ns, 2 * kSecond}, 1);
+    router.enqueue(100, kShortRequest, 0);
+    int seconds = 0;
+    for (; seconds < 100; ++seconds) {
+      router.enqueue(seconds, kShortRequest, seconds * kSecond);
+      if (fault_of(router, seconds * kSecond)) break;
+    }
+    return seconds;
+  };
+  EXPECT_THAT(seconds_until_fault(kHour), testing::AnyOf(6, 7));
+  EXPECT_THAT(seconds_until_fault(9 * kSecond), testing::AnyOf(3, 4));
+}
+
 TEST(Starvation, IsPassingOverAClassOftenAsWellAsLong) {
   const auto passes_until_fault = [](const Policy& policy) {
     Router router = router_of({policy, 10, kHour, kSecond}, 1, {{}, {.priority = 1}});

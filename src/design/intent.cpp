@@ -13,8 +13,7 @@ constexpr size_t kLongestIntent = 2000;
 constexpr const char* kIntentInstructions =
     "Turn a goal for an LLM service into JSON: the one metric to improve, and the limits that the "
     "goal states, if any. e2el is a whole request's latency, ttft the time to its first token, "
-    "tpot "
-    "the time per later token. slo_attainment is the share of requests on time.";
+    "tpot the time per later token. slo_attainment is the share of requests on time.";
 
 // A small model learns the form from examples, and cannot be trusted to convert units.
 constexpr std::pair<const char*, const char*> kIntentExamples[] = {

@@ -98,6 +98,10 @@ void reach(Endpoint& endpoint) {
   if (answer.status == 401)
     throw Error(printable(url) + " answered " + refusal_in(answer, endpoint.key), kKeyHint);
   if (!endpoint.model.empty()) return;
+  if (answer.status != 200) {
+    throw Error(printable(url) + "/models answered " + refusal_in(answer, endpoint.key),
+                "wait until the server is ready, check --llm-url, or give --llm-model");
+  }
   std::vector<std::string> models;
   for (const Json& model : member(json_or_null(answer.body), "/data")) {
     if (const Json id = member(model, "/id"); id.is_string()) models.push_back(id);

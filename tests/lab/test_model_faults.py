@@ -36,7 +36,10 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(body).encode())
 
     def do_GET(self):
-        self.answer(200, {"data": [{"id": "one"}, {"id": "two"}]})
+        if self.path.startswith("/loading"):
+            self.answer(503, {"error": {"message": "Loading model"}})
+        else:
+            self.answer(200, {"data": [{"id": "one"}, {"id": "two"}]})
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -175,6 +178,7 @@ def test_a_model_that_never_stops_meets_each_budget(design):
 
 def test_an_endpoint_that_cannot_serve_is_an_error_at_once(tokenyard, model):
     assert "one, two" in tokenyard.error(flags(llm_url=model.url))
+    assert "503: Loading model" in tokenyard.error(flags(llm_url=f"{model.url}/loading"))
     model.shutdown()
     model.server_close()
     assert model.url in tokenyard.error(flags(llm_url=model.url))

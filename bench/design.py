@@ -53,7 +53,7 @@ def bench_scenario(board: Scoreboard, _: Path) -> None:
     )
     board.target("adaptive's mean beside headroom's", f"{mean:+.1%}", "<= -10%", mean <= -0.1)
     board.target("its p99", f"{tail:+.1%}", "< 0%", tail < 0)
-    held = over_seeds("least-loaded", "adaptive", flags="--max-hold 300 --max-held 10000")
+    held = over_seeds("least-loaded", "adaptive", flags="--max-hold 300 --max-held 1000")
     board.figure(
         "refused at the gateway's limits",
         "least-loaded {:.2%}, adaptive {:.2%}".format(

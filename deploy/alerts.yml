@@ -32,6 +32,21 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of class {{ $labels.class }} is turned away"
 
+      # Clients may give up before they are turned away.
+      - alert: TokenyardQueueLasts
+        expr: min_over_time(tokenyard_held_requests[10m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The queue at {{ $labels.instance }} does not empty"
+
+      - alert: TokenyardBuffersFull
+        expr: rate(tokenyard_refusals_total{status="429"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no room for large requests"
+
       - alert: TokenyardObjectivesMissed
         expr: |
           sum without (seat) (rate(tokenyard_objective_misses_total[10m]))

@@ -3,7 +3,7 @@
 #include "cache.h"
 #include "line.h"
 
-enum { MAX_DELAY, PATIENCE, MARGIN_STEPS, RESERVE, CROWDED };
+enum { MAX_DELAY, PATIENCE, TURN, MARGIN_STEPS, RESERVE, CROWDED };
 enum { MISS_WEIGHT = CROWDED + 1, STALL_WEIGHT, CACHE_WEIGHT, LOAD_WEIGHT };
 enum { SAMPLED = 32 };
 
@@ -13,16 +13,24 @@ enum { SAMPLED = 32 };
 #define USUAL_OUTPUT 200
 #define USUAL_BATCH 128
 #define LARGEST_NEED 0.8 /* Of a cache. A busy one is never quite empty. */
+#define LARGE_NEED 0.25
+#define SURPLUS_FACTOR 1.5 /* Of requests in flight, beside the idlest replica's. */
+#define SURPLUS_SLACK 8
 
 typedef struct {
   passing passing;
   ledgers ledgers;
+
+  /* Of the request that is being placed. */
+  int64_t is_due;
+  double most_in_flight; /* Beyond that, a cached prefix is no reason to choose a replica. */
 } memory;
 
 TY_POLICY(.name = "adaptive", .summary = "the least added latency; in a queue, short prompts first",
           .state_bytes = sizeof(memory),
           .constants = {{"max_delay", 8000, 0, 1e5, TY_LOG_SCALE},
                         {"patience", 1e4, 0.1, 1e4, TY_LOG_SCALE},
+                        {"turn", 5, 0.01, 1e4, TY_LOG_SCALE},
                         {"margin_steps", 25, 0, 200, 0},
                         {"reserve", 1.3, 1, 3, 0},
                         {"crowded", 0.6, 0, 1, 0},
@@ -72,17 +80,23 @@ static double cost(const ty_view* view, const ty_request* request, uint32_t inde
                                 growth_tokens(view, index, steps, outputs, &m->ledgers));
   const double running = all_in_flight(view, index, m);
   const double backlog_s = (double)replica->prefill_tokens * token_s;
-  const double missed = request->prompt_tokens - ty_prefix_match(view, request, index);
+  const int crowds = replica->in_flight > m->most_in_flight;
+  const double missed =
+      request->prompt_tokens - (crowds ? 0 : ty_prefix_match(view, request, index));
 
   /* A pool's engine neither grows nor stalls its requests as these rules expect. */
   if (replica->in_flight > 0 && request->role == TY_ROLE_BOTH) {
     const double need = ty_constant_at(view, RESERVE) * missed * token;
-    if (usage + (need < LARGEST_NEED ? need : LARGEST_NEED) > 1) return UNUSABLE;
+    /* An engine refuses what can never fit. And it makes room for a large prompt by itself, where
+     * to wait for that here would stop the whole fleet. */
+    const int anyway = missed * token > 1 || (m->is_due && need > LARGE_NEED);
+    if (!anyway && usage + (need < LARGEST_NEED ? need : LARGEST_NEED) > 1) return UNUSABLE;
     if (replica->max_running > 0 && running >= replica->max_running) return UNUSABLE;
     /* A step that is bound by memory prefills some tokens for nothing, so give each prompt its own.
      * That is not worth a cached prefix. */
     const int mostly_new = 2 * missed >= request->prompt_tokens;
-    if (mostly_new && usage > ty_constant_at(view, CROWDED) && backlog_s > step_s) return UNUSABLE;
+    if (!anyway && mostly_new && usage > ty_constant_at(view, CROWDED) && backlog_s > step_s)
+      return UNUSABLE;
   }
   double seconds = outputs * step_s * turns_to_wait(view, replica, running);
   if (request->role & TY_ROLE_PREFILL) {
@@ -107,11 +121,25 @@ static uint32_t best_cached(const ty_view* view, const ty_request* request, uint
   return best;
 }
 
+/* Of a sample from `index` on. It matters only to a request with a prefix. */
+static double fewest_in_flight(const ty_view* view, const ty_request* request, uint32_t index) {
+  const uint32_t count = view->replicas.count;
+  uint32_t fewest = UINT32_MAX;
+  for (uint32_t i = 0; request->matches_offset != 0 && i < count && i < SAMPLED; ++i) {
+    const ty_replica* replica = ty_replica_at(view, index);
+    if (replica->in_flight < fewest && ty_can_serve(replica, request)) fewest = replica->in_flight;
+    index = index + 1 == count ? 0 : index + 1;
+  }
+  return fewest;
+}
+
 /* Of a large fleet, a sample with room will do, beside the one that has the prefix. */
-static uint32_t place(const ty_view* view, const ty_request* request, void* m) {
+static uint32_t place(const ty_view* view, const ty_request* request, void* state) {
+  memory* m = state;
   const uint32_t count = view->replicas.count;
   uint64_t seed = view->random;
   uint32_t index = ty_random(&seed, count);
+  m->most_in_flight = SURPLUS_SLACK + SURPLUS_FACTOR * fewest_in_flight(view, request, index);
   uint32_t best = count > SAMPLED ? best_cached(view, request, index) : NO_REPLICA;
   double lowest = best == NO_REPLICA ? UNUSABLE : cost(view, request, best, m);
   for (uint32_t i = 0; i < count && (i < SAMPLED || lowest == UNUSABLE); ++i) {
@@ -128,8 +156,12 @@ static uint32_t place(const ty_view* view, const ty_request* request, void* m) {
 void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
   memory* m = state;
   if (view->replicas.count == 0) return;
-  const int overdue = passed_s(view, &m->passing) >= ty_constant_at(view, PATIENCE);
-  uint32_t next = overdue ? next_request(view) : first_in_line(view, handicap);
+  const double passed = passed_s(view, &m->passing);
+  const int overdue = passed >= ty_constant_at(view, PATIENCE);
+  /* The fewer that wait, the less is gained by passing over one of them. */
+  const int due = overdue || passed >= ty_constant_at(view, TURN) * view->requests.count;
+  m->is_due = due;
+  uint32_t next = due ? next_request(view) : first_in_line(view, handicap);
   const uint32_t best =
       overdue ? place(view, ty_request_at(view, next), m) : place_or_pass(view, &next, place, m);
   if (best == NO_REPLICA) return;

@@ -14,7 +14,8 @@ typedef struct {
   int64_t metrics_ns;
   double in_flight; /* When that scrape was first seen. */
   double prompt_tokens;
-  double sent_tokens; /* Since then. */
+  double sent_tokens;   /* Since then. */
+  double shared_tokens; /* Those of them that it had cached. */
 } ledger;
 
 typedef struct {
@@ -25,8 +26,8 @@ static inline ledger* ledger_of(const ty_view* view, uint32_t index, ledgers* al
   const ty_replica* replica = ty_replica_at(view, index);
   ledger* its = &all->replicas[index % MAX_LEDGERS];
   if (its->replica_id != replica->id || its->metrics_ns != replica->metrics_ns)
-    *its = (ledger){replica->id, replica->metrics_ns, replica->in_flight,
-                    (double)replica->prompt_tokens, 0};
+    *its = (ledger){
+        replica->id, replica->metrics_ns, replica->in_flight, (double)replica->prompt_tokens, 0, 0};
   return its;
 }
 
@@ -39,7 +40,8 @@ static inline double committed_tokens(const ty_view* view, uint32_t index, doubl
     return view->router_count * reserve * prompts;
 
   const ledger* its = ledger_of(view, index, all);
-  const double change = prompts - its->prompt_tokens + (reserve - 1) * its->sent_tokens;
+  const double change =
+      prompts - its->prompt_tokens - its->shared_tokens + (reserve - 1) * its->sent_tokens;
   const double queued =
       replica->in_flight > 0 ? replica->waiting * prompts / replica->in_flight : 0;
   const double tokens = replica->kv_usage * (double)replica->kv_tokens + reserve * queued +
@@ -67,6 +69,8 @@ static inline double growth_tokens(const ty_view* view, uint32_t index, double s
 
 static inline void dispatch_noted(const ty_view* view, uint32_t request, uint32_t replica,
                                   ledgers* all, ty_route_decision* decision) {
-  ledger_of(view, replica, all)->sent_tokens += ty_request_at(view, request)->prompt_tokens;
+  ledger* its = ledger_of(view, replica, all);
+  its->sent_tokens += ty_request_at(view, request)->prompt_tokens;
+  its->shared_tokens += ty_prefix_match(view, ty_request_at(view, request), replica);
   ty_dispatch(view, request, replica, decision);
 }

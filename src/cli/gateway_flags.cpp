@@ -72,7 +72,7 @@ FlagGroup gateway_routing_flags() {
            {"tpot", "MS", "Likewise"},
            {"scheduling-policy", "NAME",
             "fcfs, or priority to set each request's priority field [fcfs]"},
-           {"max-held", "N", "Requests held for one model before more get 429 [10000]"},
+           {"max-held", "N", "Requests held for one model before more get 429 [1000]"},
            {"max-hold", "SECONDS",
             "How long one is held before it gets 429 [300, or two start-up times]"},
            {"starvation-timeout", "SECONDS", "A needless wait that takes a module out [5]"},

@@ -115,7 +115,7 @@ struct Config {
 
   Policy policy = default_policy();
   bool set_priority = false;
-  int max_held = 10'000;
+  int max_held = 1000;
   Nanos max_hold_ns = 300 * kSecond;  // As long as it may wait in an engine for its first token.
   Nanos starvation_ns = kUsualStarvation;
   int router_index = 0;

@@ -95,8 +95,9 @@ void Dispatcher::submit(Job& job) {
       job.request.adapter != 0 || !job.only_at.empty() || std::ssize(allowed) < pool.count_usable();
   if (!restricted) allowed.clear();
   job.id = next_job_++;
-  if (!pool.router.enqueue(job.id, job.request, context_.now(),
-                           {.max_output_tokens = job.max_output_tokens, .allowed = allowed})) {
+  if (!pool.router.enqueue(
+          job.id, job.request, context_.now(),
+          {.max_output_tokens = job.max_output_tokens, .allowed = allowed, .bypass = job.bypass})) {
     return job.on_refused(Ending::kQueueFull, {429, "queue_full", "the gateway's queue is full"});
   }
   job.held = true;

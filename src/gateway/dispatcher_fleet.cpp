@@ -105,8 +105,8 @@ void Dispatcher::sync_state(Backend& backend) {
 void Dispatcher::sync_metrics(Backend& backend) {
   if (!backend.pool) return;
   Router& router = backend.pool->router;
+  router.describe(backend.replica, describe(backend));
   if (const std::optional<wire::EngineReport>& report = backend.report()) {
-    router.describe(backend.replica, describe(backend));
     router.on_metrics(backend.replica, {report->waiting, report->running, report->kv_usage},
                       backend.report_ns());
   } else {

@@ -28,6 +28,7 @@ Exchange::Exchange(Services& services, http::Reply& reply, Order order)
   request.class_index = order_.class_index;
   request.tenant = order_.tenant.empty() ? 0 : hash_text(order_.tenant);
   only_at = std::move(order_.only_at);
+  bypass = order_.facts ? order_.api == wire::Api::kCountTokens : !only_at.empty();
   if (order_.facts) {
     wire::RequestFacts& facts = *order_.facts;
     request.input_tokens = facts.prompt_tokens;
@@ -42,7 +43,7 @@ Exchange::Exchange(Services& services, http::Reply& reply, Order order)
 }
 
 void Exchange::begin() {
-  if (order_.facts && order_.api != wire::Api::kCountTokens) {
+  if (order_.facts && !bypass) {
     ++context_.stats.offered;
     context_.stats.offered_tokens += request.input_tokens;
   }
@@ -59,7 +60,7 @@ void Exchange::on_dispatch() {
   events_ = {};
 
   std::string_view body = reply_.body();
-  if (config.set_priority && order_.facts && order_.api != wire::Api::kCountTokens)
+  if (config.set_priority && order_.facts && !bypass)
     body = rewritten_body_ = wire::with_priority(body, *order_.facts, dispatch.priority);
   const std::string own = backend->own_headers();
   const std::string headers =

@@ -36,6 +36,7 @@ class Job {
   uint32_t max_output_tokens = 0;
   std::string model;
   std::string only_at;  // The URL of the back end that has the response it refers to.
+  bool bypass = false;  // It counts tokens, or reads or cancels a response.
 
   // The dispatcher's.
   uint64_t id = 0;

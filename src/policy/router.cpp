@@ -39,6 +39,7 @@ bool Router::enqueue(uint64_t id, const Request& request, Nanos now, const Terms
     return false;
   }
   if (entry.group != 0) refresh_barred();
+  if (terms.bypass) bypassing_.push_back(id);
   ty_class& its_class = view_.edit_class(request.class_index);
   if (its_class.held++ == 0) its_class.oldest_held = view_.requests().size() - 1;
   changed_ = true;
@@ -114,6 +115,7 @@ void Router::refresh_header(Nanos now) {
 
 std::optional<Dispatch> Router::route(Nanos now) {
   if (!holding()) return std::nullopt;
+  if (const std::optional<Dispatch> dispatch = send_bypassing()) return dispatch;
   if (changed_ || now >= retry_ns_) {
     refresh_header(now);
     const Panel::Answer answer = panel_.route(view_);
@@ -131,6 +133,25 @@ void Router::watch_starvation(Nanos now) {
   if (now < starvation_check_ns_) return;
   starvation_check_ns_ = now + ceil_div(config_.starvation_ns, kChecksPerStarvation);
   panel_.check_starvation(view(), now, config_.starvation_ns, config_.max_hold_ns);
+}
+
+// One that no ready replica may serve is left to the policy, like any other.
+std::optional<Dispatch> Router::send_bypassing() {
+  while (!bypassing_.empty()) {
+    const std::span<const ty_request> held = view_.requests();
+    const auto request = std::ranges::find(held, bypassing_.back(), &ty_request::id);
+    bypassing_.pop_back();
+    if (request == held.end()) continue;
+    const std::span<const ty_replica> replicas = view_.replicas();
+    const auto best = std::ranges::min_element(replicas, {}, [&](const ty_replica& replica) {
+      return std::pair(!ty_can_serve(&replica, &*request), replica.in_flight);
+    });
+    if (best == replicas.end() || !ty_can_serve(&*best, &*request)) continue;
+    Panel::Answer answer{};
+    ty_dispatch(&view(), request - held.begin(), best - replicas.begin(), &answer.decision);
+    return send(answer);
+  }
+  return std::nullopt;
 }
 
 Dispatch Router::send(const Panel::Answer& answer) {

@@ -37,6 +37,7 @@ struct Terms {
   uint32_t role = TY_ROLE_BOTH;
   uint32_t max_output_tokens = 0;
   std::span<const int> allowed;  // Sorted indices of the replicas that may serve it; empty for all.
+  bool bypass = false;           // It takes no room in an engine, so the policy is not asked.
 };
 
 struct Dispatch {
@@ -112,6 +113,7 @@ class Router {
   void release(size_t index);
   void refresh_barred();
   void watch_starvation(Nanos now);
+  std::optional<Dispatch> send_bypassing();
   Dispatch send(const Panel::Answer& answer);
   void refresh_matches(int replica);
   void reshape(size_t classes, size_t replicas);
@@ -122,7 +124,8 @@ class Router {
   Random random_;
   View view_;
   Groups groups_;
-  bool changed_ = false;  // Since the policy last chose to hold.
+  std::vector<uint64_t> bypassing_;  // Ids, of which some may have left.
+  bool changed_ = false;             // Since the policy last chose to hold.
   Nanos retry_ns_ = kNever;
   Nanos starvation_check_ns_ = kNever;
 

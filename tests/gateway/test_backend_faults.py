@@ -15,10 +15,10 @@ def vllm_metrics(waiting=0, tokens=None):
     return text if tokens is None else f"{text}vllm:generation_tokens_total {tokens}\n"
 
 
-def crowd(gateway, count, engines):
+def crowd(gateway, count, engines, body=None):
     """Starts so many requests, and waits until each is held or has reached its engine."""
     before = sum(len(one.calls) for one in engines)
-    pending = [gateway.begin() for _ in range(count)]
+    pending = [gateway.begin(body) for _ in range(count)]
     eventually(
         lambda: sum(len(one.calls) for one in engines) + gateway.status()["held"] == before + count
     )
@@ -266,6 +266,31 @@ def test_a_burst_between_two_scrapes_spreads_out(engine, serve):
     eventually(lambda: all(one["metrics"] for one in gateway.status()["backends"]))
     crowd(gateway, 30, backends)
     assert [len(one.calls) for one in backends] == [13, 10, 7]
+
+
+def test_a_burst_with_one_system_prompt_spreads_out_by_default(engine, serve):
+    backends = [engine() for _ in range(4)]
+    for one in backends:
+        one.behave, one.metrics = one.hold_after_token, vllm_metrics()
+    gateway = serve(backends, "--scrape-interval 100")
+    crowd(gateway, 80, backends, chat("be kind " * 2000))
+    counts = [len(one.calls) for one in backends]
+    assert sum(counts) == 80
+    assert max(counts) <= 1.5 * min(counts) + 9
+
+
+def test_a_cache_that_can_no_longer_be_read_holds_nothing_back_by_default(engine, serve):
+    backend = engine()
+    backend.behave = backend.hold_after_token
+    backend.metrics = vllm_metrics() + (
+        'vllm:kv_cache_usage_perc 0.99\nvllm:cache_config_info{block_size="16",num_gpu_blocks="999"} 1\n'
+    )
+    gateway = serve([backend], "--scrape-interval 0.05")
+    eventually(lambda: gateway.backend(backend)["metrics"])
+    crowd(gateway, 20, [backend], chat("be kind " * 2000))
+    assert gateway.status()["held"] > 0
+    backend.metrics = None
+    eventually(lambda: len(backend.calls) == 20)
 
 
 def test_stale_metrics_do_not_read_as_saturation(engine, serve):

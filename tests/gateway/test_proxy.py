@@ -187,6 +187,20 @@ def test_a_stored_response_is_found_again_and_only_by_its_tenant(engine, serve):
     assert gateway.post(json.dumps(later).encode("utf-16"), "/v1/responses", key="b").status == 400
 
 
+def test_calls_that_take_no_room_pass_the_queue(engine, serve):
+    backend = engine(lambda call: call.answer(200, {"id": "resp_1"}))
+    gateway = serve([f"{backend.url},max-running=1"])
+    gateway.post({"input": "hi"}, "/v1/responses")
+    backend.behave = backend.hold_after_token
+    gateway.begin().head()
+    gateway.begin()
+    eventually(lambda: gateway.status()["held"] == 1)
+    backend.behave = lambda call: call.answer()
+    assert gateway.post(b"", "/v1/responses/resp_1/cancel").status == 200
+    assert gateway.post(chat(), "/v1/messages/count_tokens").status == 200
+    assert gateway.status()["held"] == 1
+
+
 def test_prefix_aware_routing_follows_the_text(engine, serve):
     gateway = serve([engine() for _ in range(4)], "--policy prefix-aware")
     for topic in "abc":

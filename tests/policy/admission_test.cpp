@@ -88,6 +88,24 @@ TEST(Adaptive, AnEngineWithAQueueAndUnknownSlotsIsPassedOver) {
   EXPECT_EQ(router.route(0).value().replica, 1);
 }
 
+TEST(Adaptive, ALongPromptIsNotPassedOverForLongInAShortQueue) {
+  Router router = with_caches("adaptive:turn=2", 1);
+  occupy(router, 0.35);
+  router.enqueue(0, {.input_tokens = 6000}, 0);
+  EXPECT_FALSE(router.route(0));
+  router.enqueue(1, {.input_tokens = 100}, kSecond);
+  EXPECT_THAT(dispatched_ids(router, kSecond), testing::ElementsAre(1));
+  router.enqueue(2, {.input_tokens = 100}, 6 * kSecond);
+  EXPECT_EQ(router.route(6 * kSecond).value().id, 0);
+}
+
+TEST(Adaptive, APromptThatCanNeverFitIsLeftToTheEngineToRefuse) {
+  Router router = with_caches("adaptive", 1);
+  occupy(router, 0.35);
+  router.enqueue(0, {.input_tokens = 20'000}, 0);
+  EXPECT_TRUE(router.route(0));
+}
+
 TEST(Adaptive, BothAvoidPreemptionsAndServeAPromptThatNeedsAWholeCache) {
   Fleet fleet = small_fleet(2);
   fleet.deployment.engine.num_gpu_blocks = 600;

@@ -32,12 +32,12 @@ def test_all_three_agents_work_and_their_journal_replays(optimised, server, tmp_
     result = subprocess.run(
         optimised.words([words, "--json"]), cwd=tmp_path, capture_output=True, text=True
     )
-    assert result.returncode == 0, result.stderr
-    assert "note: the goal is to minimize mean_e2el_ms, with p99_ttft_ms<=90000" in result.stderr
+    assert "note: the goal is to minimize mean_e2el_ms" in result.stderr
     report = json.loads(result.stdout)
+    assert result.returncode == (not report["meets_requirements"])  # It may invent some.
     answered = rows(tmp_path / "study", "SELECT DISTINCT role FROM calls WHERE error = ''")
     assert {role for (role,) in answered} >= {"intent", "researcher", "supervisor"}
 
     server.kill()
-    again = optimised.json("design --replay study --out again")
+    again = optimised.json("design --replay study --out again", status=result.returncode)
     assert (again["candidates"], again["tests"]) == (report["candidates"], report["tests"])

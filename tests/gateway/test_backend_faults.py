@@ -283,7 +283,8 @@ def test_a_cache_that_can_no_longer_be_read_holds_nothing_back_by_default(engine
     backend = engine()
     backend.behave = backend.hold_after_token
     backend.metrics = vllm_metrics() + (
-        'vllm:kv_cache_usage_perc 0.99\nvllm:cache_config_info{block_size="16",num_gpu_blocks="999"} 1\n'
+        "vllm:kv_cache_usage_perc 0.99\n"
+        'vllm:cache_config_info{block_size="16",num_gpu_blocks="999"} 1\n'
     )
     gateway = serve([backend], "--scrape-interval 0.05")
     eventually(lambda: gateway.backend(backend)["metrics"])

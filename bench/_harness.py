@@ -51,9 +51,13 @@ def tokenyard(flags: str, *more: str | Path, repeats: int = 1, may_miss: bool = 
     return sorted(runs, key=lambda run: run.cpu_s)[repeats // 2]
 
 
-def make_parser(name: str, description: str | None) -> argparse.ArgumentParser:
+def make_parser(
+    name: str, description: str | None, parts: Sequence[str] = ()
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"./dev bench {name}", description=description)
     parser.add_argument("--check", action="store_true", help="exit 1 if a target is missed")
+    if parts:
+        parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     return parser
 
 

@@ -129,9 +129,7 @@ PARTS = {
 
 
 def main() -> int:
-    parser = make_parser("design", __doc__)
-    parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
-    arguments = parser.parse_args()
+    arguments = make_parser("design", __doc__, list(PARTS)).parse_args()
     board = Scoreboard("design")
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder:

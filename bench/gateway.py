@@ -170,9 +170,7 @@ PARTS = {
 
 
 def main() -> int:
-    parser = make_parser("gateway", __doc__)
-    parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
-    arguments = parser.parse_args()
+    arguments = make_parser("gateway", __doc__, list(PARTS)).parse_args()
     build = ["cmake", "--build", str(TOKENYARD.parents[1]), "-t", "streams_bench", "decision_bench"]
     subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
     board = Scoreboard("gateway")

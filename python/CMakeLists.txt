@@ -8,6 +8,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 add_subdirectory(ep)
+add_subdirectory(moe)
 if(NOT TOKENYARD_COMMAND)
   return()
 endif()

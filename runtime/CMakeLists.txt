@@ -49,3 +49,4 @@ function(tokenyard_runtime_part target)
 endfunction()
 
 add_subdirectory(ep)
+add_subdirectory(moe)

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "errors.h"
 #include "group.h"
 
 namespace tokenyard::ep::python {
@@ -53,7 +54,8 @@ World make_world(F&& create, nb::object all_gather = {}) {
 void define_world(nb::module_& module) {
   nb::class_<World>(module, "World")
       .def_prop_ro("rank", [](const World& self) { return ty_ep_world_rank(self.world.get()); })
-      .def_prop_ro("size", [](const World& self) { return ty_ep_world_size(self.world.get()); });
+      .def_prop_ro("size", [](const World& self) { return ty_ep_world_size(self.world.get()); })
+      .def_prop_ro("address", [](const World& self) { return std::bit_cast<uintptr_t>(self.world.get()); });
   module.def("launcher_world", [](int timeout_ms) {
     return make_world(
         [&](ty_ep_world** out) { return ty_ep_world_from_launcher(timeout_ms, out); });
@@ -203,18 +205,6 @@ void complete(SharedGroup& group, int handle, uintptr_t stream, const Rows& outp
 
 void synchronize(SharedGroup& group, uintptr_t stream) {
   group.with_group([&](ty_ep_group* open) { return ty_ep_synchronize(open, stream_at(stream)); });
-}
-
-void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Failure& failure) {
-    const nb::object error =
-        nb::module_::import_("tokenyard.ep._errors")
-            .attr("from_status")(static_cast<int>(failure.status()), failure.what(), failure.hint(),
-                                 failure.rank());
-    PyErr_SetObject(error.type().ptr(), error.ptr());
-  }
 }
 
 void define(nb::module_& module) {

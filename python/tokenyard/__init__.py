@@ -8,6 +8,7 @@ Each function mirrors a command, and takes its flags as keywords:
 
 import importlib.util
 import os
+import typing
 
 from tokenyard import _core
 from tokenyard._accuracy import (
@@ -179,3 +180,12 @@ for _name in __all__:
 def get_include() -> str:
     """The folder to give a C compiler, for `#include <tokenyard/policy.h>`."""
     return os.path.join(os.path.dirname(_core.__file__), "include")
+
+
+if not typing.TYPE_CHECKING:  # Or type checkers would accept any name.
+
+    def __getattr__(name: str) -> object:
+        """Imports the runtime's packages on first use, since `moe` brings in PyTorch."""
+        if name not in ("ep", "moe"):
+            raise AttributeError(f"module 'tokenyard' has no attribute {name!r}")
+        return importlib.import_module(f"tokenyard.{name}")

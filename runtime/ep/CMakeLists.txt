@@ -6,6 +6,10 @@ target_include_directories(ep_headers INTERFACE .. ${PROJECT_SOURCE_DIR}/src
 add_library(ep_common STATIC config.cpp failure.cpp layout.cpp world.cpp)
 target_link_libraries(ep_common PUBLIC ep_headers Threads::Threads)
 
+# And what moe/ uses too.
+add_library(ep_system STATIC plugin.cpp shm/windows.cpp tcp/mesh.cpp tcp/reader.cpp tcp/socket.cpp)
+target_link_libraries(ep_system PUBLIC ep_common ${CMAKE_DL_LIBS})
+
 add_library(ep_rows STATIC cpu/rows.cpp)
 target_link_libraries(ep_rows PUBLIC ep_headers)
 if(hwy_FOUND)
@@ -18,20 +22,20 @@ else()
   target_sources(ep_rows PRIVATE cpu/simd_none.cpp)
 endif()
 
-add_library(tokenyard_ep SHARED api.cpp group.cpp launch.cpp plugin.cpp cpu/engine.cpp
-  cpu/fabric.cpp shm/windows.cpp tcp/network.cpp tcp/rendezvous.cpp tcp/socket.cpp)
+add_library(tokenyard_ep SHARED api.cpp group.cpp launch.cpp cpu/engine.cpp cpu/fabric.cpp
+  tcp/network.cpp tcp/rendezvous.cpp)
 add_library(tokenyard::ep ALIAS tokenyard_ep)
 set_target_properties(tokenyard_ep PROPERTIES EXPORT_NAME ep)
 target_include_directories(tokenyard_ep INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:include>)
-target_link_libraries(tokenyard_ep PRIVATE ep_common ep_rows ${CMAKE_DL_LIBS})
+target_link_libraries(tokenyard_ep PRIVATE ep_system ep_rows)
 add_dependencies(runtime tokenyard_ep)
 if(SKBUILD)
   tokenyard_runtime_part(tokenyard_ep)
 endif()
 
 if(MPI_CXX_FOUND)
-  add_library(tokenyard_ep_mpi MODULE mpi/library.cpp mpi/network.cpp mpi/world.cpp)
+  add_library(tokenyard_ep_mpi MODULE mpi/library.cpp mpi/network.cpp mpi/reader.cpp mpi/world.cpp)
   target_link_libraries(tokenyard_ep_mpi PRIVATE ep_common MPI::MPI_CXX)
   tokenyard_runtime_part(tokenyard_ep_mpi)
 endif()

@@ -11,9 +11,6 @@
 namespace ep = tokenyard::ep;
 
 // NOLINTBEGIN(readability-identifier-naming)
-struct ty_ep_world {
-  std::unique_ptr<ep::World> world;
-};
 struct ty_ep_group : ep::Group {
   using Group::Group;
 };

@@ -28,26 +28,33 @@ std::vector<std::vector<int>> read_placement(const ty_ep_config& config, int ran
     throw invalid("only one of placement and placement_offsets is given", "give both or neither");
   }
   std::vector<std::vector<int>> held(ranks);
-  std::vector<int> last_holder(config.experts, -1);
   for (int rank = 0; rank < ranks; ++rank) {
     const int first = config.placement_offsets[rank], end = config.placement_offsets[rank + 1];
     check_range("an offset of the placement", first, 0, kLargestCount);
     check_range("an offset of the placement", end, first, kLargestCount);
     held[rank].assign(config.placement + first, config.placement + end);
+  }
+  check_placement(held, config.experts);
+  return held;
+}
+
+}  // namespace
+
+void check_placement(const std::vector<std::vector<int>>& held, int experts) {
+  std::vector<int> last_holder(experts, -1);
+  for (int rank = 0; rank < std::ssize(held); ++rank) {
     for (const int expert : held[rank]) {
-      check_range("an expert of the placement", expert, 0, config.experts - 1);
+      check_range("an expert of the placement", expert, 0, experts - 1);
       if (std::exchange(last_holder[expert], rank) != rank) continue;
       throw invalid(words("the placement gives expert ", expert, " to rank ", rank, " twice"),
                     "put its copies on different ranks");
     }
   }
   const auto homeless = std::ranges::find(last_holder, -1);
-  if (homeless == last_holder.end()) return held;
+  if (homeless == last_holder.end()) return;
   throw invalid(words("the placement gives expert ", homeless - last_holder.begin(), " to no rank"),
                 "every expert needs at least one");
 }
-
-}  // namespace
 
 Config::Config(const ty_ep_config& given, int ranks) : ty_ep_config(given) {
   check_range("the number of ranks", ranks, 1, TY_EP_MAX_RANKS);

@@ -17,6 +17,9 @@ struct Config : ty_ep_config {
   std::string label;
 };
 
+// Throws unless each expert is with some rank, and with none twice.
+void check_placement(const std::vector<std::vector<int>>& held, int experts);
+
 // Collective. Throws on every rank, with the first setting on which any two differ.
 void check_agreement(World& world, const Config& config);
 

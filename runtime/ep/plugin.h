@@ -16,6 +16,7 @@ TY_EP_API tokenyard::ep::Engine* ty_ep_plugin_cuda(tokenyard::ep::World& world,
 namespace tokenyard::ep {
 
 // Each throws a Failure that says how to get a missing one.
+void* load_plugin(const char* file, const char* name, const char* title, const char* needs);
 decltype(&ty_ep_plugin_mpi) mpi_plugin();
 decltype(&ty_ep_plugin_cuda) cuda_plugin();
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ep/network.h"
+#include "ep/reader.h"
 
 namespace tokenyard::ep {
 
@@ -46,6 +47,11 @@ class World {
     return nullptr;
   }
 
+  // Lets other ranks read `window`, and us theirs; or null to use TCP.
+  virtual std::unique_ptr<Reader> expose(std::span<std::byte> /*window*/, Nanos /*timeout*/) {
+    return nullptr;
+  }
+
  protected:
   virtual void all_gather(const void* mine, void* all, size_t bytes) = 0;
 
@@ -71,3 +77,8 @@ struct Place {
 std::vector<int> number_hosts(const std::vector<Place>& places);
 
 }  // namespace tokenyard::ep
+
+// What ep.h leaves opaque.
+struct ty_ep_world {  // NOLINT(readability-identifier-naming)
+  std::unique_ptr<tokenyard::ep::World> world;
+};

@@ -1,16 +1,21 @@
 # The suite, once for each kind of device. pytest and ./dev gpu run it.
+add_library(suite_harness OBJECT EXCLUDE_FROM_ALL suite/main.cpp)
+target_include_directories(suite_harness PRIVATE ..)
+target_link_libraries(suite_harness PRIVATE ep_headers)
+
 file(GLOB cases CONFIGURE_DEPENDS suite/*.cpp)
+list(FILTER cases EXCLUDE REGEX "/main\\.cpp$")
 add_library(ep_cases OBJECT EXCLUDE_FROM_ALL ${cases})
 target_include_directories(ep_cases PRIVATE ..)
 target_link_libraries(ep_cases PRIVATE ep_headers)
 
 add_executable(ep_suite EXCLUDE_FROM_ALL)
-target_link_libraries(ep_suite PRIVATE ep_cases ep_on_cpu)
+target_link_libraries(ep_suite PRIVATE suite_harness ep_cases ep_on_cpu)
 add_custom_target(runtime_tests DEPENDS runtime ep_suite)
 
 if(TARGET ep_on_cuda)
   add_executable(ep_suite_cuda EXCLUDE_FROM_ALL)
-  target_link_libraries(ep_suite_cuda PRIVATE ep_cases ep_on_cuda)
+  target_link_libraries(ep_suite_cuda PRIVATE suite_harness ep_cases ep_on_cuda)
   add_dependencies(runtime_tests ep_suite_cuda)
 endif()
 
@@ -28,7 +33,10 @@ if(TARGET Boost::context AND NOT TOKENYARD_SANITIZE AND NOT TOKENYARD_SANITIZE_T
   target_compile_options(ep_emulated PRIVATE -fno-strict-aliasing)
   target_link_libraries(ep_emulated PRIVATE ep_common Boost::context)
 
-  add_executable(ep_suite_emulated EXCLUDE_FROM_ALL ${ep}/client/cuda.cpp ${ep}/client/ranks.cpp)
-  target_link_libraries(ep_suite_emulated PRIVATE ep_cases ep_common ep_emulated tokenyard_ep)
+  add_library(ep_on_emulator STATIC EXCLUDE_FROM_ALL ${ep}/client/cuda.cpp ${ep}/client/ranks.cpp)
+  target_link_libraries(ep_on_emulator PUBLIC ep_common ep_emulated tokenyard_ep)
+
+  add_executable(ep_suite_emulated EXCLUDE_FROM_ALL)
+  target_link_libraries(ep_suite_emulated PRIVATE suite_harness ep_cases ep_on_emulator)
   add_dependencies(runtime_tests ep_suite_emulated)
 endif()

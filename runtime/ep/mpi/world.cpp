@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "ep/mpi/network.h"
+#include "ep/mpi/reader.h"
 #include "ep/plugin.h"
 
 namespace tokenyard::ep {
@@ -49,6 +50,10 @@ class MpiWorld : public World {
   std::unique_ptr<Network> connect(std::span<std::byte> window,
                                    const std::vector<int>& remote) override {
     return connect_by_mpi(duplicate(communicator_, timeout_), window, remote);
+  }
+
+  std::unique_ptr<Reader> expose(std::span<std::byte> window, Nanos timeout) override {
+    return expose_by_mpi(*this, duplicate(communicator_, timeout_), window, timeout);
   }
 
  private:

@@ -44,6 +44,12 @@ std::byte* DeviceMemory::copy_of(std::span<const std::byte> bytes) {
   return place;
 }
 
+void DeviceMemory::reach(const DeviceMemory& other) const {
+  if (other.device_ == device_) return;
+  const cudaError_t status = cudaDeviceEnablePeerAccess(other.device_, 0);
+  if (status != cudaErrorPeerAccessAlreadyEnabled) check_cuda(status, "cudaDeviceEnablePeerAccess");
+}
+
 void DeviceMemory::clear(void* place, size_t bytes) {
   check_cuda(cudaMemsetAsync(place, 0, bytes, stream_), "cudaMemset");
   check_cuda(cudaStreamSynchronize(stream_), "cudaMemset");

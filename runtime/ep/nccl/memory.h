@@ -28,6 +28,9 @@ class DeviceMemory {
   std::byte* zeros(size_t bytes);
   std::byte* copy_of(std::span<const std::byte> bytes);
 
+  // Lets our kernels use that of another rank of this process.
+  void reach(const DeviceMemory& other) const;
+
   // These wait.
   void clear(void* place, size_t bytes);
   void transfer(void* to, const void* from, size_t bytes);

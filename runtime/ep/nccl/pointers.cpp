@@ -52,11 +52,7 @@ class PointerTransport : public Transport {
 
  private:
   std::byte* share(const WindowOffer& offer) {
-    const int device = shared_.emplace_back(*offer.memory)->device();
-    if (device == memory_->device()) return offer.window;
-    const cudaError_t status = cudaDeviceEnablePeerAccess(device, 0);
-    if (status != cudaErrorPeerAccessAlreadyEnabled)
-      check_cuda(status, "cudaDeviceEnablePeerAccess");
+    memory_->reach(*shared_.emplace_back(*offer.memory));
     return offer.window;
   }
 

@@ -30,7 +30,8 @@ void turn_on(const Descriptor& socket, int level, int option) {
 bool becomes_ready(const Descriptor& socket, int16_t event, Nanos deadline) {
   pollfd wanted{socket.get(), event, 0};
   for (Nanos now = clock_now(); now < deadline; now = clock_now()) {
-    const auto milliseconds = static_cast<int>(ceil_div(deadline - now, kMillisecond));
+    const Nanos rest = std::min(deadline - now, 3600 * kSecond);
+    const auto milliseconds = static_cast<int>(ceil_div(rest, kMillisecond));
     if (poll(&wanted, 1, milliseconds) > 0) return true;
   }
   return false;

@@ -103,6 +103,23 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*);
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments,
                              size_t, cudaStream_t stream);
 
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  cudaStream_t stream;
+};
+
+// For kernels with no barrier, outside graphs.
+template <class Argument>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Argument),
+                               const Argument& argument) {
+  if (config->gridDim.x == 0) return cudaErrorNotSupported;
+  blockDim = config->blockDim;
+  for (blockIdx.x = 0; blockIdx.x < config->gridDim.x; ++blockIdx.x) {
+    for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) kernel(argument);
+  }
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* program, cudaGraph_t graph, int);

@@ -1,4 +1,4 @@
-// ep_suite [--threads N] [--hosts N] [--mode N] [--rounds N] [--seed N] [CASE...]
+// ep_suite or moe_suite [--threads N] [--hosts N] [--mode N] [--rounds N] [--seed N] [CASE...]
 #include <cstdio>
 #include <optional>
 #include <thread>

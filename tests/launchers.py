@@ -1,4 +1,4 @@
-"""Starts the C++ suite as threads, as processes, and on hosts that are network namespaces."""
+"""Starts ranks as threads, as processes, and on hosts that are network namespaces."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+BUILD = Path(__file__).resolve().parents[1] / "build"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 USUAL_CASES = 21
 

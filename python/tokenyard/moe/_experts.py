@@ -1,0 +1,187 @@
+"""The fused layer, on PyTorch's tensors."""
+
+import math
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tokenyard import _moe
+from tokenyard._errors import Error
+from tokenyard.ep._group import number_of
+
+Tensor: TypeAlias = Any
+Gating: TypeAlias = Literal["none", "concatenated", "interleaved"]
+Table: TypeAlias = NDArray[np.int64]  # For each expert, the addresses of its four arrays, or 0.
+
+# In the order of their numbers in C++.
+TYPES = (torch.float32, torch.bfloat16)
+GATINGS = ("none", "concatenated", "interleaved")
+ACTIVATIONS = ("silu", "gelu", "gelu_tanh", "relu", "relu2")
+ARRAYS = ("up", "down", "up_bias", "down_bias")
+
+own = threading.local()
+
+
+@dataclass(frozen=True)
+class Gate:
+    """activation(min(gate, limit)) * (clamp(up, -limit, limit) + shift)"""
+
+    activation: Literal["silu", "gelu", "gelu_tanh", "relu", "relu2"] = "silu"
+    slope: float = 1
+    """SiLU is x * sigmoid(slope * x)."""
+    limit: float = math.inf
+    shift: float = 0
+
+
+@dataclass(frozen=True)
+class Form:
+    """What all experts of a layer have in common."""
+
+    dtype: Any
+    hidden: int
+    inner: int
+    gating: Gating
+    transposed: bool
+    gate: Gate
+
+    @classmethod
+    def of(cls, down: Tensor, gating: Gating, transposed: bool, gate: Gate) -> "Form":
+        rows, columns = down.shape[-2:]
+        hidden, inner = (columns, rows) if transposed else (rows, columns)
+        return cls(down.dtype, hidden, inner, gating, transposed, gate)
+
+    @cached_property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Of one expert's ARRAYS."""
+        wide = self.inner if self.gating == "none" else 2 * self.inner
+        order = -1 if self.transposed else 1
+        matrices = (wide, self.hidden)[::order], (self.hidden, self.inner)[::order]
+        return *matrices, (wide,), (self.hidden,)
+
+    @cached_property
+    def native(self) -> _moe.Form:
+        if self.dtype not in TYPES:
+            raise Error(f"the experts are {self.dtype}", "use float32 or bfloat16")
+        gate = self.gate
+        return _moe.Form(
+            TYPES.index(self.dtype),
+            self.hidden,
+            self.inner,
+            number_of("gating", self.gating, GATINGS),
+            bool(self.transposed),
+            number_of("activation", gate.activation, ACTIVATIONS),
+            gate.slope,
+            gate.limit,
+            gate.shift,
+        )
+
+
+def on(device: Any) -> AbstractContextManager[object]:
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
+def read_batch(form: Form, device: Any, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
+    """Checks a batch, and returns its choices as the kernels want them: in host memory."""
+    if tokens.ndim != 2 or tokens.shape[1] != form.hidden:
+        hint = f"give [tokens, {form.hidden}]"
+        raise Error(f"the tokens have the shape {list(tokens.shape)}", hint)
+    if choices.ndim != 2 or choices.shape != scales.shape or choices.shape[0] != tokens.shape[0]:
+        shapes = f"the experts' ids are {list(choices.shape)} and their weights {list(scales.shape)}"
+        raise Error(shapes, f"both must be [{len(tokens)}, top_k]")
+    if choices.is_floating_point():
+        raise Error(f"the experts' ids are {choices.dtype}", "give integers; weights come second")
+    if tokens.device != device or scales.device != device:
+        place = tokens.device if tokens.device != device else scales.device
+        raise Error(f"the batch is on {place}, and the experts on {device}", "move it there")
+    return choices.to("cpu", torch.int64).contiguous()
+
+
+def run_fused(form: Form, table: Table, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
+    """On a batch that read_batch() has seen. The result has the tokens' type."""
+    device, given_type = tokens.device, tokens.dtype
+    tokens = tokens.resolve_neg().to(form.dtype).contiguous()
+    scales = scales.resolve_neg().float().contiguous()
+    output = torch.empty_like(tokens)
+    on_gpu = device.type == "cuda"
+    arrays = tokens.data_ptr(), choices.data_ptr(), scales.data_ptr(), output.data_ptr()
+    stream = torch.cuda.current_stream(device).cuda_stream if on_gpu else 0
+    with on(device):
+        # Each thread has working memory of its own.
+        kernels = vars(own)
+        if (name := str(device)) not in kernels:
+            kernels[name] = _moe.experts(on_gpu)
+        threads = torch.get_num_threads()
+        kernels[name].run(form.native, table, *choices.shape, *arrays, threads, stream)
+    return output.to(given_type)
+
+
+def refuse_gradients(*tensors: Tensor) -> None:
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+        hint = 'use torch.no_grad(); to train, give transformers experts_implementation="tokenyard"'
+        raise Error("these experts have no backward pass", hint)
+
+
+class Experts:
+    """A layer of experts that may each lie anywhere. They are read in place, and never copied.
+
+    Args:
+        up: For each expert a contiguous [2 * inner, hidden], or with no gating [inner, hidden].
+        down: For each a contiguous [hidden, inner]. All are float32, or all bfloat16.
+        up_bias, down_bias: For each, one value for each output.
+        gating: Where `up` has its gate: in the first half, in the even rows, or nowhere.
+        transposed: Matrices are [inputs, outputs].
+    """
+
+    def __init__(
+        self,
+        up: Sequence[Tensor],
+        down: Sequence[Tensor],
+        *,
+        up_bias: Sequence[Tensor] | None = None,
+        down_bias: Sequence[Tensor] | None = None,
+        gate: Gate | None = None,
+        gating: Gating = "concatenated",
+        transposed: bool = False,
+    ) -> None:
+        if len(down) == 0 or down[0].ndim != 2:
+            raise Error("`down` is not a list of matrices", "give one for each expert")
+        form = self._form = Form.of(down[0], gating, transposed, gate or Gate())
+        self._device = down[0].device
+        if self._device.type not in ("cpu", "cuda"):
+            raise Error(f"the experts are on {self._device}", "use a CPU or a CUDA GPU")
+        _ = form.native  # Checks the type and the names.
+        self._table = np.zeros((len(down), len(ARRAYS)), np.int64)
+        self._kept = []
+        for column, arrays in enumerate((up, down, up_bias, down_bias)):
+            if arrays is None and column >= 2:
+                continue
+            if arrays is None or len(arrays) != len(down):
+                raise Error(f"`{ARRAYS[column]}` is not {len(down)} long", "give one for each expert")
+            for expert, array in enumerate(arrays):
+                self._check(array, f"{ARRAYS[column]}[{expert}]", form.shapes[column])
+                self._table[expert, column] = array.data_ptr()
+                self._kept.append(array.detach())
+
+    def __call__(self, tokens: Tensor, experts: Tensor, weights: Tensor) -> Tensor:
+        """For each of [tokens, hidden], the weighted sum of its [tokens, top_k] experts' outputs.
+
+        -1 and the number of experts choose none.
+        """
+        refuse_gradients(tokens, weights)
+        choices = read_batch(self._form, self._device, tokens, experts, weights)
+        return run_fused(self._form, self._table, tokens, choices, weights)
+
+    def _check(self, array: Tensor, name: str, shape: tuple[int, ...]) -> None:
+        wanted = f"{list(shape)} of {self._form.dtype} on {self._device}"
+        found = f"{list(array.shape)} of {array.dtype} on {array.device}"
+        if found != wanted:
+            raise Error(f"{name} is {found}", f"to go with down[0], it must be {wanted}")
+        if not array.is_contiguous():
+            raise Error(f"{name} has gaps", "make it contiguous, or see `transposed`")

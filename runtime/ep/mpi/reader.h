@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ep/mpi/library.h"
+#include "ep/world.h"
+
+namespace tokenyard::ep {
+
+// Takes over `communicator`. Null, on every rank, if this MPI has no one-sided calls between these
+// hosts. Collective.
+std::unique_ptr<Reader> expose_by_mpi(World& world, MPI_Comm communicator,
+                                      std::span<std::byte> window, Nanos timeout);
+
+}  // namespace tokenyard::ep

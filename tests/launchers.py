@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,11 @@ class TwoHosts:
                 run("ip", "-n", name, "address", "add", f"{address}/24", "dev", "cable")
                 for device in ("lo", "cable"):
                     run("ip", "-n", name, "link", "set", device, "up")
+            # The kernel notices the carrier up to a second later.
+            while not all(
+                "state UP" in run("ip", "-n", name, "link", "show", "cable") for name in self.names
+            ):
+                time.sleep(0.05)
             stack.pop_all()
         return self
 

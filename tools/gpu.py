@@ -19,13 +19,14 @@ def passes(*command: str | Path, **environment: str) -> bool:
 
 
 def stage_package(build: Path) -> Path:
-    """tokenyard.ep without tokenyard._core, which needs the command's libraries."""
+    """tokenyard.ep and .moe without tokenyard._core, which needs the command's libraries."""
     package = build / "staged" / "tokenyard"
     shutil.rmtree(package, ignore_errors=True)
-    shutil.copytree(ROOT / "python" / "tokenyard" / "ep", package / "ep")
+    for name in "ep", "moe":
+        shutil.copytree(ROOT / "python" / "tokenyard" / name, package / name)
     shutil.copy(ROOT / "python" / "tokenyard" / "_errors.py", package)
     (package / "__init__.py").write_text("from tokenyard._errors import Error\n")
-    for module in (build / "python" / "ep").glob("_ep.*.so"):
+    for module in [*build.glob("python/ep/_ep.*.so"), *build.glob("python/moe/_moe.*.so")]:
         shutil.copy(module, package)
     return package.parent
 
@@ -56,8 +57,12 @@ def main() -> int:
     results.append(passes(suite, *soak, CUDA_VISIBLE_DEVICES=one_gpu))
     if gpus > 1:
         results.append(passes(*torchrun, f"--nproc-per-node={gpus}", suite))
-    tests = ROOT / "tests" / "ep" / "test_ep_torch.py"
-    results.append(passes(*pytest, tests, PYTHONPATH=str(stage_package(build))))
+    moe_suite = build / "bin" / "moe_suite_cuda"
+    results.append(passes(moe_suite, "--threads", "3", CUDA_VISIBLE_DEVICES=one_gpu))
+    results.append(passes(*torchrun, "--nproc-per-node=3", moe_suite))  # Through CUDA IPC.
+    names = "ep/test_ep_torch.py", "moe/test_moe_experts.py", "moe/test_moe_loading.py"
+    tests = [ROOT / "tests" / name for name in names]
+    results.append(passes(*pytest, *tests, PYTHONPATH=str(stage_package(build))))
     if not all(results):
         print(f"gpu: {results.count(False)} of {len(results)} runs failed")
         return 1

@@ -55,7 +55,8 @@ void define_world(nb::module_& module) {
   nb::class_<World>(module, "World")
       .def_prop_ro("rank", [](const World& self) { return ty_ep_world_rank(self.world.get()); })
       .def_prop_ro("size", [](const World& self) { return ty_ep_world_size(self.world.get()); })
-      .def_prop_ro("address", [](const World& self) { return std::bit_cast<uintptr_t>(self.world.get()); });
+      .def_prop_ro("address",
+                   [](const World& self) { return std::bit_cast<uintptr_t>(self.world.get()); });
   module.def("launcher_world", [](int timeout_ms) {
     return make_world(
         [&](ty_ep_world** out) { return ty_ep_world_from_launcher(timeout_ms, out); });

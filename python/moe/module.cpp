@@ -1,5 +1,5 @@
-// The module tokenyard._moe; tokenyard/_moe.pyi describes it. A decode step is short, so arrays come
-// as addresses, which the package's Python has checked.
+// The module tokenyard._moe; tokenyard/_moe.pyi describes it. A decode step is short, so arrays
+// come as addresses, which the package's Python has checked.
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -28,8 +28,9 @@ T* at(uintptr_t address) {
 
 Form make_form(int type, int hidden, int inner, int gating, bool is_transposed, int activation,
                float slope, float limit, float shift) {
-  return {type, hidden, inner, static_cast<Gating>(gating), is_transposed,
-          {static_cast<Activation>(activation), slope, limit, shift}};
+  return {type,          hidden,
+          inner,         static_cast<Gating>(gating),
+          is_transposed, {static_cast<Activation>(activation), slope, limit, shift}};
 }
 
 void run(Experts& experts, const Form& form, const Table& table, int tokens, int top_k,
@@ -40,7 +41,8 @@ void run(Experts& experts, const Form& form, const Table& table, int tokens, int
   for (size_t i = 0; i < weights.size(); ++i) {
     weights[i] = {at(table(i, 0)), at(table(i, 1)), at(table(i, 2)), at(table(i, 3))};
   }
-  experts.run(form, weights, {tokens, top_k, at(input), at<int64_t>(choices), at<float>(scales), at(output)},
+  experts.run(form, weights,
+              {tokens, top_k, at(input), at<int64_t>(choices), at<float>(scales), at(output)},
               {threads, at<void>(stream)});
 }
 
@@ -79,7 +81,8 @@ std::vector<std::string> gather(uintptr_t world, const std::string& mine) {
   Text padded{};
   mine.copy(padded.data(), padded.size() - 1);
   std::vector<std::string> all;
-  for (const Text& text : at<ty_ep_world>(world)->world->gather(padded)) all.emplace_back(text.data());
+  for (const Text& text : at<ty_ep_world>(world)->world->gather(padded))
+    all.emplace_back(text.data());
   return all;
 }
 
@@ -122,7 +125,8 @@ void define(nb::module_& module) {
   nb::register_exception_translator(ep::python::raise_failure);
   nb::class_<Form>(module, "Form").def(nb::new_(&make_form));
   nb::class_<Experts>(module, "Experts").def("run", run);
-  module.def("experts", [](bool on_gpu) { return on_gpu ? cuda_back_end().make_experts() : cpu_experts(); });
+  module.def("experts",
+             [](bool on_gpu) { return on_gpu ? cuda_back_end().make_experts() : cpu_experts(); });
   nb::class_<Shares>(module, "Shares")
       .def("acquire", acquire)
       .def("report", describe)
@@ -134,7 +138,9 @@ void define(nb::module_& module) {
   module.def("bytes_at", bytes_at);
   module.def(
       "read_speed",
-      [](uintptr_t address, size_t bytes, int threads) { return read_speed({at(address), bytes}, threads); },
+      [](uintptr_t address, size_t bytes, int threads) {
+        return read_speed({at(address), bytes}, threads);
+      },
       Released());
 }
 

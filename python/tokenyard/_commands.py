@@ -5,7 +5,7 @@ import os
 import sys
 
 from tokenyard._accuracy import Calibration, Validation
-from tokenyard._benchmarks import EpBench
+from tokenyard._benchmarks import EpBench, MoeBench
 from tokenyard._columns import Requests
 from tokenyard._designing import Design
 from tokenyard._exporting import Export
@@ -115,11 +115,21 @@ def check_policy(call: Call) -> PolicyCheck:
     return call.run().to(PolicyCheck)
 
 
+def with_this_python(call: Call) -> Call:
+    python = call.given.get("python") or sys.executable
+    return dataclasses.replace(call, given={**call.given, "python": python})
+
+
 @mirror("bench", only="ep")
 def bench_ep(call: Call) -> EpBench:
     """Times dispatch and combine beside their baselines, as `tokenyard bench ep` does."""
-    python = call.given.get("python") or sys.executable
-    return dataclasses.replace(call, given={**call.given, "python": python}).run().to(EpBench)
+    return with_this_python(call).run().to(EpBench)
+
+
+@mirror("bench", only="moe")
+def bench_moe(call: Call) -> MoeBench:
+    """Times the experts and each strategy in a real model, as `tokenyard bench moe` does."""
+    return with_this_python(call).run().to(MoeBench)
 
 
 @mirror("list")

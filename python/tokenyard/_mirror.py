@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 import logging
+import re
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ def mirror(
     """Replaces a function's first parameter, a Call, by the flags of the command `name`.
 
     For a command that has several, `action` goes before the positional value, and `only` is that
-    value.
+    value. A flag whose help begins with another such value and a colon is then left out.
     """
     command = COMMANDS[name]
 
@@ -70,6 +71,7 @@ def mirror(
         fixed = {}
         if only:
             keywords.all = [each for each in keywords.all if positional not in each.names]
+            keywords.all = [each for each in keywords.all if is_for(only, each.flag.help)]
             fixed, positional = {positional: only}, ""
 
         @functools.wraps(function)
@@ -93,6 +95,11 @@ def mirror(
         return mirrored
 
     return decorate
+
+
+def is_for(value: str, description: str) -> bool:
+    owner = re.match(r"([a-z]+): ", description)
+    return owner is None or owner[1] == value
 
 
 def flag_parameters(keywords: Keywords, positional: str) -> list[inspect.Parameter]:

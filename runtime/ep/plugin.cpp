@@ -32,13 +32,14 @@ void* load_plugin(const char* file, const char* name, const char* title, const c
 }
 
 decltype(&ty_ep_plugin_mpi) mpi_plugin() {
-  return reinterpret_cast<decltype(&ty_ep_plugin_mpi)>(
-      load_plugin("libtokenyard_ep_mpi.so", "ty_ep_plugin_mpi", "MPI", "Open MPI (libopenmpi-dev)"));
+  return reinterpret_cast<decltype(&ty_ep_plugin_mpi)>(load_plugin(
+      "libtokenyard_ep_mpi.so", "ty_ep_plugin_mpi", "MPI", "Open MPI (libopenmpi-dev)"));
 }
 
 decltype(&ty_ep_plugin_cuda) cuda_plugin() {
   return reinterpret_cast<decltype(&ty_ep_plugin_cuda)>(
-      load_plugin("libtokenyard_ep_cuda.so", "ty_ep_plugin_cuda", "CUDA", "the CUDA toolkit and NCCL 2.28.7 or later"));
+      load_plugin("libtokenyard_ep_cuda.so", "ty_ep_plugin_cuda", "CUDA",
+                  "the CUDA toolkit and NCCL 2.28.7 or later"));
 }
 
 }  // namespace tokenyard::ep

@@ -4,14 +4,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/format.h"
 #include "io/installation.h"
 #include "io/json.h"
 #include "io/process.h"
 
 namespace tokenyard {
 namespace {
-
-constexpr Nanos kLongestBenchmark = 1800 * kSecond;
 
 // Launchers add lines of their own.
 std::optional<std::string> line_after(std::string_view output, std::string_view start) {
@@ -41,11 +40,14 @@ std::optional<std::filesystem::path> find_python() {
   return find_program("python3");
 }
 
-nlohmann::json run_benchmark(const std::vector<std::string>& words) {
-  const ProcessResult result = run_process(words, kLongestBenchmark);
+nlohmann::json run_benchmark(const std::vector<std::string>& words, Nanos limit) {
+  const ProcessResult result = run_process(words, limit);
   const std::optional<std::string> answer = line_after(result.output, "{");
   if (result.succeeded && answer) return parse_json("{" + *answer, words[0]);
-  if (result.timed_out) throw Error("the benchmark took over half an hour", "use fewer tokens");
+  if (result.timed_out) {
+    throw Error("the benchmark took over " + duration_text(1.0 * limit / kSecond),
+                "use fewer tokens");
+  }
   const std::string last_words =
       result.output.substr(result.output.size() - std::min<size_t>(result.output.size(), 600));
   throw Error(printable(line_after(result.output, "error: ")

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/units.h"
+
 namespace tokenyard {
 
 // One that was installed with the command.
@@ -18,6 +20,6 @@ std::optional<std::string> find_benchmark(const std::string& name);
 std::optional<std::filesystem::path> find_python();
 
 // Returns the JSON object that it printed as a line. Throws Error with its complaint.
-nlohmann::json run_benchmark(const std::vector<std::string>& words);
+nlohmann::json run_benchmark(const std::vector<std::string>& words, Nanos limit = 1800 * kSecond);
 
 }  // namespace tokenyard

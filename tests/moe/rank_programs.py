@@ -76,7 +76,9 @@ def lose_rank_one(folder, how):
 def dwdp_without_owner(folder, how, where):
     host = str(RANK) if where == "elsewhere" else ""
     load = {"host": host, "timeout": 2}
-    models = [moe.from_pretrained(folder, fetch=each, **load) for each in ("auto", "prefetch", "routed")]
+    models = [
+        moe.from_pretrained(folder, fetch=each, **load) for each in ("auto", "prefetch", "routed")
+    ]
     strict = moe.from_pretrained(folder, reload=False, **load)
     victim, reference = lose_rank_one(folder, how), stock(folder)
     for model in models:

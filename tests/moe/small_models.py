@@ -39,7 +39,9 @@ FAMILIES = {
 
 def build(family, seed=0, **changes):
     torch.manual_seed(seed)
-    config = transformers.AutoConfig.for_model(family, **COMMON | FAMILIES.get(family, {}) | changes)
+    config = transformers.AutoConfig.for_model(
+        family, **COMMON | FAMILIES.get(family, {}) | changes
+    )
     model = transformers.AutoModelForCausalLM.from_config(config, experts_implementation="eager")
     with torch.no_grad():
         # As they start, experts and biases would hardly show in the logits.

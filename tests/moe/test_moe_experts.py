@@ -6,10 +6,12 @@ import math
 
 import pytest
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+pytest.importorskip("torch")
+pytest.importorskip("transformers")
 
 import small_models
+import torch
+import transformers
 from transformers.integrations.moe import use_experts_implementation
 
 import tokenyard
@@ -32,12 +34,16 @@ def make_module(activation, gate=None, **flags):
         def __init__(self, config):
             super().__init__()
             self.num_experts, self.act_fn = EXPERTS, transformers.activations.ACT2FN[activation]
-            first, wide = ("gate_up_proj", 2 * INNER) if flags.get("has_gate", True) else ("up_proj", INNER)
+            first, wide = (
+                ("gate_up_proj", 2 * INNER) if flags.get("has_gate", True) else ("up_proj", INNER)
+            )
             for name, shape in (first, (wide, HIDDEN)), ("down_proj", (HIDDEN, INNER)):
                 stored = shape[::-1] if flags.get("is_transposed") else shape
                 setattr(self, name, torch.nn.Parameter(torch.randn(EXPERTS, *stored) / 4))
                 if flags.get("has_bias"):
-                    setattr(self, f"{name}_bias", torch.nn.Parameter(torch.randn(EXPERTS, shape[0])))
+                    setattr(
+                        self, f"{name}_bias", torch.nn.Parameter(torch.randn(EXPERTS, shape[0]))
+                    )
 
         def _apply_post_expert_norm(self, rows, experts):
             return torch.nn.functional.normalize(rows) * (experts[:, None] + 1)
@@ -88,7 +94,9 @@ def test_every_form_is_fused_and_honours_the_sentinel(caplog, activation, form):
     ],
 )
 @torch.no_grad()
-def test_what_the_kernels_lack_runs_in_pytorch_with_a_note(caplog, activation, flags, dtype, reason):
+def test_what_the_kernels_lack_runs_in_pytorch_with_a_note(
+    caplog, activation, flags, dtype, reason
+):
     module = make_module(activation, **flags).to(getattr(torch, dtype))
     tokens, ids, weights = batch()
     inputs = tokens.to(module.down_proj), ids, weights
@@ -111,7 +119,9 @@ def test_a_stock_model_generates_and_trains_the_same(caplog, tmp_path, family):
     for each in model, reference:
         each(ids.to(each.device), labels=ids.to(each.device)).loss.backward()
     for found, wanted in zip(model.parameters(), reference.parameters(), strict=True):
-        torch.testing.assert_close(found.grad, wanted.grad, atol=1e-4, rtol=1e-3, check_device=False)
+        torch.testing.assert_close(
+            found.grad, wanted.grad, atol=1e-4, rtol=1e-3, check_device=False
+        )
 
 
 @torch.no_grad()

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
 import small_models
+import torch
 from safetensors.torch import load_file, save_file
 from small_models import build, check_against, prompt, stock
 
@@ -81,7 +82,9 @@ def test_a_rank_reads_only_its_own_uneven_and_overlapping_share(tmp_path, family
     for rank, held in enumerate(placement):
         reference.save_pretrained(tmp_path / str(rank))
         rewrite(tmp_path / str(rank), lambda tensors, held=held: spoil_all_but(held, tensors))
-    models = load_on(3, tuple(tmp_path / str(rank) for rank in range(3)), placement=placement, **way)
+    models = load_on(
+        3, tuple(tmp_path / str(rank) for rank in range(3)), placement=placement, **way
+    )
     check_together(models, reference)
     assert [list(moe.stats(model).experts) for model in models] == placement
     assert moe.stats(models[0]).share_bytes * 3 == moe.stats(models[2]).share_bytes * 4

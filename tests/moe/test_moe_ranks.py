@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
+pytest.importorskip("torch")
+pytest.importorskip("transformers")
 
 import small_models
+import torch
+import transformers
 from launchers import MPIRUN, TwoHosts, run, run_as_torchrun_does
 
 pytestmark = pytest.mark.full
@@ -76,7 +78,9 @@ def test_with_a_rank_stopped_or_killed(models, case, how, status):
 
 def test_a_rank_holds_its_share_and_its_buffers(tmp_path):
     sizes = {"hidden_size": 256, "intermediate_size": 2048, "num_hidden_layers": 8}
-    small_models.build("granitemoe", num_local_experts=8, num_experts_per_tok=8, **sizes).save_pretrained(tmp_path)
+    small_models.build(
+        "granitemoe", num_local_experts=8, num_experts_per_tok=8, **sizes
+    ).save_pretrained(tmp_path)
     whole = 8 * 8 * 3 * 256 * 2048 * 4
     found = re.findall(r"rank 1 has (\d+) for (\d+) and (\d+)", torchrun(2, "memory", tmp_path))
     measured, shares, buffers = torch.tensor([list(map(int, each)) for each in found]).T / whole
@@ -89,8 +93,15 @@ def test_a_rank_holds_its_share_and_its_buffers(tmp_path):
 @pytest.fixture(scope="module")
 def granite_logits(tmp_path_factory):
     tokenizer = transformers.AutoTokenizer.from_pretrained(GRANITE)
-    texts = ["The capital of France is", "def add(a, b):", "Once upon a time, in a land far away", "1 2 3"]
-    ranks = [{"ids": tokenizer(text, return_tensors="pt").input_ids, "logits": {}} for text in texts]
+    texts = [
+        "The capital of France is",
+        "def add(a, b):",
+        "Once upon a time, in a land far away",
+        "1 2 3",
+    ]
+    ranks = [
+        {"ids": tokenizer(text, return_tensors="pt").input_ids, "logits": {}} for text in texts
+    ]
     for dtype in "bfloat16", "float32":
         model = small_models.stock(GRANITE, dtype).requires_grad_(False)
         for rank in ranks:

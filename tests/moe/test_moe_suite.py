@@ -53,7 +53,9 @@ def test_between_hosts_under_mpirun(tmp_path, monkeypatch, component, way):
 
 
 @pytest.mark.parametrize("hosts", ["0", "3"])
-@pytest.mark.parametrize(("case", "status"), [("stopped_owner", 0), ("killed_owner", -signal.SIGKILL)])
+@pytest.mark.parametrize(
+    ("case", "status"), [("stopped_owner", 0), ("killed_owner", -signal.SIGKILL)]
+)
 def test_the_others_outlive_an_owner(hosts, case, status):
     *others, victim = run_as_torchrun_does([[PROGRAM, "--hosts", hosts, case]] * 3)
     assert victim[0] == status, victim
@@ -64,6 +66,8 @@ def test_the_others_outlive_an_owner(hosts, case, status):
 @pytest.mark.parametrize("case", ["stopped_owner", "killed_owner"])
 def test_the_others_outlive_an_owner_under_mpi(case):
     options = ["--enable-recovery", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"]
-    output = run(*MPIRUN, *options, "-n", 3, PROGRAM, "--hosts", 3, case, env={"OMPI_MCA_osc": "pt2pt"})
+    output = run(
+        *MPIRUN, *options, "-n", 3, PROGRAM, "--hosts", 3, case, env={"OMPI_MCA_osc": "pt2pt"}
+    )
     assert "rank 0 went on" in output
     assert "rank 1 went on" in output

@@ -23,15 +23,16 @@ def test_every_flag_of_every_command_is_a_keyword(optimised):
     commands = commands_of(optimised)
     assert "plan" in commands
     for command in set(commands) - {"serve", "emulate", "evolve", "mcp"}:
-        names = {"bench": "bench_ep", "list": "catalog", "policy": "check_policy"}
-        name = names.get(command, command)
+        others = {"bench": "bench_ep bench_moe", "list": "catalog", "policy": "check_policy"}
+        names = others.get(command, command).split()
         usage = optimised.run(command, "--help").stdout
         flags = set(re.findall(r"(?:^  |also |(?<=\w), )--([\w-]+)(?=[ ,\n])", usage, re.MULTILINE))
         keywords = {flag.replace("-", "_") for flag in flags} - {"help", "json", "class"}
         keywords -= {"name"} if command == "bench" else set()
         assert "config" in keywords
-        assert keywords <= inspect.signature(getattr(tokenyard, name)).parameters.keys()
-        stub = stubs.split(f"def {name}(")[1].split(") ->")[0]
+        signatures = [inspect.signature(getattr(tokenyard, name)) for name in names]
+        assert keywords <= {keyword for each in signatures for keyword in each.parameters}
+        stub = "".join(stubs.split(f"def {name}(")[1].split(") ->")[0] for name in names)
         assert keywords <= set(re.findall(r"^    (\w+): ", stub, re.MULTILINE))
 
 

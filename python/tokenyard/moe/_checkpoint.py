@@ -30,7 +30,9 @@ class Source:
     """Where a stacked parameter comes from: by pattern, the files and names of its tensors."""
 
     converter: Any = None
-    tensors: dict[str | None, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
+    tensors: dict[str | None, list[tuple[str, str]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
 
 
 def identity_of(path: str) -> tuple[int, ...]:
@@ -94,23 +96,31 @@ class Checkpoint:
 
     def _take_experts(self, model: Module, files: list[str], mapping: list[Any]) -> dict[str, Any]:
         """Takes their parameters out of the empty model, and returns the other tensors, unread."""
-        self.layers = [Layer.of(name, each) for name, each in model.named_modules() if is_experts(each)]
+        self.layers = [
+            Layer.of(name, each) for name, each in model.named_modules() if is_experts(each)
+        ]
         if not self.layers:
             hint = "its experts must be of a class that has transformers' experts_implementation"
             raise Error(f"{type(model).__name__} has no layer of experts", hint)
         if not files or not all(str(path).endswith(".safetensors") for path in files):
             raise Error("the weights are not in safetensors files", "save the model again")
         self._sources = {
-            f"{layer.name}.{name}": Source() for layer in self.layers for name in array_names(layer.module)
+            f"{layer.name}.{name}": Source()
+            for layer in self.layers
+            for name in array_names(layer.module)
         }
         renamings = [each for each in mapping if isinstance(each, loading.WeightRenaming)]
         converters = [each for each in mapping if isinstance(each, loading.WeightConverter)]
         by_pattern = {pattern: each for each in converters for pattern in each.source_patterns}
         parameters, prefix = model.state_dict(), model.base_model_prefix
-        paths = {key: os.path.abspath(path) for path in files for key in self._file(os.path.abspath(path)).keys()}  # noqa: SIM118
+        paths: dict[str, str] = {}
+        for path in map(os.path.abspath, files):
+            paths |= dict.fromkeys(self._file(path).keys(), path)
         others = {}
         for key in sorted(paths, key=loading.dot_natural_key):
-            target, pattern = loading.rename_source_key(key, renamings, converters, prefix, parameters)
+            target, pattern = loading.rename_source_key(
+                key, renamings, converters, prefix, parameters
+            )
             if target not in parameters and key in parameters:
                 target, pattern = key, None
             if source := self._sources.get(target):
@@ -138,11 +148,15 @@ class Checkpoint:
             tensors = source.tensors[pattern]
             if "MergeModulelist" in kinds:
                 count = len(tensors)
-                found[pattern] = [self._file(path).get_tensor(key) for path, key in tensors[expert : expert + 1]]
+                found[pattern] = [
+                    self._file(path).get_tensor(key) for path, key in tensors[expert : expert + 1]
+                ]
             else:
                 stacks = [self._file(path).get_slice(key) for path, key in tensors]
                 count = sum(stack.get_shape()[0] for stack in stacks)
-                found[pattern] = [stack[expert : expert + 1] for stack in stacks if count == experts]
+                found[pattern] = [
+                    stack[expert : expert + 1] for stack in stacks if count == experts
+                ]
             if count != experts:
                 hint = "a file is missing, or config.json is another model's"
                 raise Error(f"the checkpoint has {count} experts for {name}, not {experts}", hint)
@@ -155,7 +169,9 @@ class Checkpoint:
         array = first_of(found)[0]
         if array.shape != shape or array.element_size() < 2 or not array.is_floating_point():
             stored = f"{list(array.shape)} of {array.dtype}"
-            raise Error(f"an expert of {name} is {stored}", f"config.json says {list(shape)}, unquantized")
+            raise Error(
+                f"an expert of {name} is {stored}", f"config.json says {list(shape)}, unquantized"
+            )
         return array
 
 

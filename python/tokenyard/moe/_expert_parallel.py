@@ -45,7 +45,8 @@ class ExpertParallel(Local):
             world=world,
             device=self.device,
             placement=[
-                [first + expert for first in firsts for expert in held] + [self._first_farewell + rank]
+                [first + expert for first in firsts for expert in held]
+                + [self._first_farewell + rank]
                 for rank, held in enumerate(self.placement)
             ],
             timeout=timeout,

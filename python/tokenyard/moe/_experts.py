@@ -93,7 +93,9 @@ def read_batch(form: Form, device: Any, tokens: Tensor, choices: Tensor, scales:
         hint = f"give [tokens, {form.hidden}]"
         raise Error(f"the tokens have the shape {list(tokens.shape)}", hint)
     if choices.ndim != 2 or choices.shape != scales.shape or choices.shape[0] != tokens.shape[0]:
-        shapes = f"the experts' ids are {list(choices.shape)} and their weights {list(scales.shape)}"
+        shapes = (
+            f"the experts' ids are {list(choices.shape)} and their weights {list(scales.shape)}"
+        )
         raise Error(shapes, f"both must be [{len(tokens)}, top_k]")
     if choices.is_floating_point():
         raise Error(f"the experts' ids are {choices.dtype}", "give integers; weights come second")
@@ -163,7 +165,9 @@ class Experts:
             if arrays is None and column >= 2:
                 continue
             if arrays is None or len(arrays) != len(down):
-                raise Error(f"`{ARRAYS[column]}` is not {len(down)} long", "give one for each expert")
+                raise Error(
+                    f"`{ARRAYS[column]}` is not {len(down)} long", "give one for each expert"
+                )
             for expert, array in enumerate(arrays):
                 self._check(array, f"{ARRAYS[column]}[{expert}]", form.shapes[column])
                 self._table[expert, column] = array.data_ptr()

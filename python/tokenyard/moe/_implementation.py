@@ -57,7 +57,9 @@ def learn(module: Module, arrays: list[Tensor]) -> Known:
     return found
 
 
-def unfused(module: Module, choices: Tensor, tokens: Tensor, scales: Tensor, *arrays: Tensor) -> Tensor:
+def unfused(
+    module: Module, choices: Tensor, tokens: Tensor, scales: Tensor, *arrays: Tensor
+) -> Tensor:
     each = list(zip(*(array.unbind() for array in arrays), strict=True))
     experts = {expert: (expert, each[expert]) for expert in chosen(choices, len(each))}
     return run_unfused(module, experts, tokens, choices, scales)
@@ -67,7 +69,9 @@ class Recomputed(torch.autograd.Function):
     """The kernels keep nothing, so the backward pass computes the layer again in PyTorch."""
 
     @staticmethod
-    def forward(context: Any, module: Module, found: Known, choices: Tensor, *inputs: Tensor) -> Tensor:
+    def forward(
+        context: Any, module: Module, found: Known, choices: Tensor, *inputs: Tensor
+    ) -> Tensor:
         assert found.table is not None
         context.module = module
         context.save_for_backward(choices, *inputs)
@@ -78,7 +82,9 @@ class Recomputed(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         choices, *saved = context.saved_tensors
         needs = context.needs_input_grad[3:]
-        inputs = [each.detach().requires_grad_(need) for each, need in zip(saved, needs, strict=True)]
+        inputs = [
+            each.detach().requires_grad_(need) for each, need in zip(saved, needs, strict=True)
+        ]
         with torch.enable_grad():
             output = unfused(context.module, choices, *inputs)
         if output.requires_grad:
@@ -86,7 +92,9 @@ class Recomputed(torch.autograd.Function):
         return None, None, None, *(each.grad for each in inputs)
 
 
-def forward(module: Module, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
+def forward(
+    module: Module, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor
+) -> Tensor:
     tokens, experts, weights = hidden_states, top_k_index, top_k_weights
     arrays = [getattr(module, name) for name in array_names(module)]
     found = learn(module, arrays)

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -67,14 +67,19 @@ def recognise_gate(module: Module) -> tuple[Gating, Gate] | None:
     inner = module.down_proj.shape[-2 if module.is_transposed else -1]
     shape = max(2, 2048 // inner), inner * (2 if module.has_gate else 1)
     with torch.device("cpu"), torch.no_grad(), torch.autocast("cpu", enabled=False):
-        draws = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
+        draws = torch.randn(
+            2, *shape, generator=torch.Generator().manual_seed(0), dtype=torch.float32
+        )
         probe = draws[0] * (3 * draws[1]).exp()  # From tiny to well past any limit.
         wanted = apply_gate(module, probe.clone())
         for gating, gate in candidates(module):
             found = evaluate(gate, gating, probe)
             # An activation's own rounding grows with what it is multiplied by.
             scale = evaluate(Gate("relu", limit=gate.limit, shift=1), gating, probe.abs() + 1)
-            if found.shape == wanted.shape and ((found - wanted).abs() <= 2e-6 * (scale + found.abs())).all():
+            if (
+                found.shape == wanted.shape
+                and ((found - wanted).abs() <= 2e-6 * (scale + found.abs())).all()
+            ):
                 return gating, gate
     return None
 
@@ -95,12 +100,12 @@ def note_unfused(name: str, reason: str) -> None:
 
 def run_unfused(
     module: Module,
-    experts: dict[int, tuple[int, Sequence[Tensor]]],
+    experts: Mapping[int, tuple[int, Sequence[Tensor]]],
     tokens: Tensor,
     choices: Tensor,
     scales: Tensor,
 ) -> Tensor:
-    """`experts` gives, for each id in `choices`, the expert's number in the model and its arrays."""
+    """`experts` has, for each id in `choices`, its number in the model and its arrays."""
 
     def project(rows: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
         return functional.linear(rows, matrix.T if module.is_transposed else matrix, bias)

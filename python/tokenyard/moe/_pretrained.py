@@ -113,7 +113,9 @@ def from_pretrained(
         elif is_alone:
             runner = Local(checkpoint, place, 0, held)
         else:
-            runner = _ranks.together(ranks, lambda: ExpertParallel(checkpoint, place, ranks.rank, held))
+            runner = _ranks.together(
+                ranks, lambda: ExpertParallel(checkpoint, place, ranks.rank, held)
+            )
             runner.join(model, ranks, timeout, host)
 
     model._tokenyard = link = Link(runner)

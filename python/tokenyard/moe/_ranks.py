@@ -26,11 +26,15 @@ def together(world: _ep.World, step: Callable[[], T]) -> T:
     try:
         result = step()
     except Exception as error:
-        _moe.gather(world.address, json.dumps(str(error).partition("\n")[0][:300] or repr(error)[:300]))
+        _moe.gather(
+            world.address, json.dumps(str(error).partition("\n")[0][:300] or repr(error)[:300])
+        )
         raise
     for rank, complaint in enumerate(_moe.gather(world.address, "")):
         if complaint:
-            failure = PeerLostError(f"rank {rank}: {json.loads(complaint)}", "see that rank's output")
+            failure = PeerLostError(
+                f"rank {rank}: {json.loads(complaint)}", "see that rank's output"
+            )
             failure.rank = rank
             raise failure
     return result
@@ -41,12 +45,16 @@ def check_same(world: _ep.World, **settings: str) -> None:
         first, *others = _moe.gather(world.address, mine)
         for rank, theirs in enumerate(others, 1):
             if theirs != first:
-                failure = MismatchError(f"rank {rank} has another {what} than rank 0", "give every rank the same")
+                failure = MismatchError(
+                    f"rank {rank} has another {what} than rank 0", "give every rank the same"
+                )
                 failure.rank = rank
                 raise failure
 
 
-def read_placement(given: Sequence[Sequence[int]] | None, experts: int, ranks: int) -> list[list[int]]:
+def read_placement(
+    given: Sequence[Sequence[int]] | None, experts: int, ranks: int
+) -> list[list[int]]:
     if given is None:
         return [run.tolist() for run in np.array_split(np.arange(experts), ranks)]
     placement = [[operator.index(expert) for expert in held] for held in given]

@@ -46,7 +46,9 @@ class Stopwatch:
     """Adds up spans of a device's time, without making a GPU wait."""
 
     def __init__(self, device: Any) -> None:
-        self._stream = (lambda: torch.cuda.current_stream(device)) if device.type == "cuda" else None
+        self._stream = (
+            (lambda: torch.cuda.current_stream(device)) if device.type == "cuda" else None
+        )
         self._seconds = 0.0
         self._events: deque[tuple[Any, Any]] = deque()
 
@@ -59,7 +61,9 @@ class Stopwatch:
             return
         start = self._stream().record_event(torch.cuda.Event(enable_timing=True))
         yield
-        self._events.append((start, self._stream().record_event(torch.cuda.Event(enable_timing=True))))
+        self._events.append(
+            (start, self._stream().record_event(torch.cuda.Event(enable_timing=True)))
+        )
         self._collect()
 
     def wait(self) -> None:

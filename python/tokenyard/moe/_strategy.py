@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,8 +51,10 @@ class Strategy:
         own = tuple(self.placement[self.rank])
         share = len(own) * len(self.layers) * self.record_bytes
         with self.lock:
-            times = {"share_bytes": share, "compute_s": self.computing.seconds()} | self.figures()
-        return Stats(self.name, self.rank, len(self.placement), own, **times)
+            found = Stats(
+                self.name, self.rank, len(self.placement), own, share, self.computing.seconds()
+            )
+            return replace(found, **self.figures())
 
     def check_open(self) -> None:
         if self.has_left:
@@ -85,7 +88,9 @@ class Local(Strategy):
     def compute(self, layer: int, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
         """`choices` index `numbers`."""
         with self.computing.running():
-            return self.layers[layer].run(self._places[layer], self.numbers, tokens, choices, scales)
+            return self.layers[layer].run(
+                self._places[layer], self.numbers, tokens, choices, scales
+            )
 
 
 def allocate(size: int, device: Any) -> Tensor:

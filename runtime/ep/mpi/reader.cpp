@@ -10,6 +10,7 @@ namespace tokenyard::ep {
 namespace {
 
 constexpr std::chrono::microseconds kReadingNap{20}, kServingNap{200};
+constexpr int kFarewellTag = 0;
 
 class MpiReader : public Reader {
  public:
@@ -18,11 +19,14 @@ class MpiReader : public Reader {
         window_(window),
         timeout_(timeout),
         owners_(ranks),
-        server_([this](const std::stop_token& stop) { serve(stop); }) {}
+        server_([this](const std::stop_token& stop) {
+          serve(stop);
+          is_serving_ = false;
+        }) {}
 
   // The window is left to MPI_Finalize: freeing it would wait for every rank, with MPI locked.
   ~MpiReader() override {
-    if (!is_over_) abandon_mpi();
+    if (!is_orderly_) abandon_mpi();
   }
 
   const char* name() const override { return "mpi"; }
@@ -49,7 +53,7 @@ class MpiReader : public Reader {
     // A get cannot be withdrawn, so it must not aim at the caller's memory.
     std::unique_ptr<std::vector<std::byte>> landing = std::make_unique<std::vector<std::byte>>();
     MPI_Request request = MPI_REQUEST_NULL;
-    bool is_lost = false;
+    bool is_lost = false, has_left = false;
   };
 
   static void lose(Owner& owner) {
@@ -64,10 +68,9 @@ class MpiReader : public Reader {
     owner.landing->resize(std::max(owner.landing->size(), slice.bytes));
     const auto bytes = static_cast<int>(slice.bytes);
     const auto lock = lock_mpi();
-    if (has_mpi_ended() ||
-        MPI_Rget(owner.landing->data(), bytes, MPI_BYTE, slice.owner,
-                 static_cast<MPI_Aint>(slice.from), bytes, MPI_BYTE, window_,
-                 &owner.request) != MPI_SUCCESS) {
+    if (has_mpi_ended() || MPI_Rget(owner.landing->data(), bytes, MPI_BYTE, slice.owner,
+                                    static_cast<MPI_Aint>(slice.from), bytes, MPI_BYTE, window_,
+                                    &owner.request) != MPI_SUCCESS) {
       lose(owner);
     }
   }
@@ -82,45 +85,67 @@ class MpiReader : public Reader {
   }
 
   // Without a network card that does it alone, a get is answered only inside the owner's MPI calls.
-  void serve(const std::stop_token& stop) {
-    MPI_Request farewell = MPI_REQUEST_NULL;
-    Nanos next_roll_call = 0;
-    while (!stop.stop_requested() && !is_over_) {
+  // Returns false if it is to stop.
+  bool serve_until(const std::stop_token& stop, Nanos deadline,
+                   const std::function<bool()>& is_done) {
+    while (!stop.stop_requested()) {
       std::this_thread::sleep_for(kServingNap);
-      int flag = 0;
-      auto lock = lock_mpi();
+      const auto lock = lock_mpi();
       if (has_mpi_ended()) break;
-      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator_, &flag, MPI_STATUS_IGNORE);
-      if (!has_left_) continue;
-      if (farewell == MPI_REQUEST_NULL) {
-        MPI_Ibarrier(communicator_, &farewell);
-        next_roll_call = clock_now() + timeout_;
+      int is_farewell = 0;
+      MPI_Status from{};
+      MPI_Iprobe(MPI_ANY_SOURCE, kFarewellTag, communicator_, &is_farewell, &from);
+      if (is_farewell != 0) {
+        MPI_Recv(nullptr, 0, MPI_BYTE, from.MPI_SOURCE, kFarewellTag, communicator_, &from);
+        owners_[from.MPI_SOURCE].has_left = true;
       }
-      if (MPI_Test(&farewell, &flag, MPI_STATUS_IGNORE) != MPI_SUCCESS) break;
-      is_over_ = flag != 0;
-      if (is_over_ || clock_now() < next_roll_call) continue;
-      lock.unlock();
-      if (!all_answer()) break;
-      next_roll_call = clock_now() + timeout_;
+      if (is_done() || clock_now() > deadline) return true;
     }
-    is_serving_ = false;
+    return false;
   }
 
-  // A dead rank never reaches the barrier.
-  bool all_answer() {
+  void serve(const std::stop_token& stop) {
+    if (!serve_until(stop, INT64_MAX, [&] { return has_left_.load(); })) return;
+    for (int rank = 0; rank < std::ssize(owners_); ++rank) {
+      const auto lock = lock_mpi();
+      MPI_Request sent = MPI_REQUEST_NULL;
+      MPI_Isend(nullptr, 0, MPI_BYTE, rank, kFarewellTag, communicator_, &sent);
+      if (sent != MPI_REQUEST_NULL) MPI_Request_free(&sent);
+    }
+    const auto all_are_gone = [&] {
+      return std::ranges::all_of(owners_,
+                                 [](const Owner& each) { return each.has_left || each.is_lost; });
+    };
+    while (!all_are_gone()) {
+      if (!serve_until(stop, clock_now() + timeout_, all_are_gone)) return;
+      call_the_roll();
+    }
+    if (std::ranges::any_of(owners_, &Owner::is_lost)) return;
+
+    // A rank that has lost another will not come to MPI_Finalize, and stays away from this too.
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    serve_until(stop, clock_now() + timeout_, [&] {
+      int done = 0;
+      if (barrier == MPI_REQUEST_NULL) MPI_Ibarrier(communicator_, &barrier);
+      return is_orderly_ = MPI_Test(&barrier, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done != 0;
+    });
+  }
+
+  // A dead rank says no farewell.
+  void call_the_roll() {
     std::byte ignored{};
     std::vector<Slice> round;
-    round.reserve(owners_.size());
-    for (int rank = 0; rank < std::ssize(owners_); ++rank) round.push_back({rank, 0, &ignored, 1});
+    for (int rank = 0; rank < std::ssize(owners_); ++rank) {
+      if (!owners_[rank].has_left) round.push_back({rank, 0, &ignored, 1});
+    }
     read(round);
-    return std::ranges::none_of(owners_, &Owner::is_lost);
   }
 
   MPI_Comm communicator_;
   MPI_Win window_;
   Nanos timeout_;
   std::vector<Owner> owners_;
-  std::atomic<bool> has_left_ = false, is_over_ = false, is_serving_ = true;
+  std::atomic<bool> has_left_ = false, is_orderly_ = false, is_serving_ = true;
   std::jthread server_;
 };
 

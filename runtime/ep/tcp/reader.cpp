@@ -33,7 +33,10 @@ class TcpReader : public Reader {
  public:
   TcpReader(std::vector<Descriptor> owners, std::vector<Descriptor> readers,
             std::span<const std::byte> window, Nanos timeout)
-      : owners_(std::move(owners)), readers_(std::move(readers)), window_(window), timeout_(timeout) {
+      : owners_(std::move(owners)),
+        readers_(std::move(readers)),
+        window_(window),
+        timeout_(timeout) {
     for (const Descriptor& reader : readers_) {
       if (!reader) continue;
       keep_alive(reader, timeout);

@@ -20,7 +20,8 @@ double read_speed(std::span<const std::byte> memory, int threads) {
       }
     }
   });
-  return static_cast<double>(memory.size()) * kSecond / static_cast<double>(ep::clock_now() - start + 1);
+  return static_cast<double>(memory.size()) * kSecond /
+         static_cast<double>(ep::clock_now() - start + 1);
 }
 
 }  // namespace tokenyard::moe

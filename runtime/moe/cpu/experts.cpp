@@ -84,17 +84,22 @@ class Pass {
   void project_up(const Groups::Group& group, Columns columns, const Workbench& bench) const {
     const Weights& expert = weights_[group.expert];
     const Matrix matrix{expert.up, form_.hidden, form_.up_outputs(), form_.is_transposed};
-    prepare(group, form_.hidden, bench, [&](int row) {
-      return batch_.input + value_bytes_ * form_.hidden * token_of(row);
-    });
+    prepare(group, form_.hidden, bench,
+            [&](int row) { return batch_.input + value_bytes_ * form_.hidden * token_of(row); });
     const int spread = form_.gating == Gating::kInterleaved ? 2 : 1;
     const bool has_ups = form_.gating == Gating::kConcatenated;
     const ColumnSplit split = split_for(group, spread * columns.count);
     for (int part = 0; part < split.parts(); ++part) {
       const int first = spread * columns.first + split[part].first, count = split[part].count;
       const std::byte* next = start_of(matrix, first + count);
-      Product product{matrix, first, count, bench.prepared.get(), group.rows, bench.sums.get(),
-                      stride_of(split), has_ups ? start_of(matrix, form_.inner + first) : next};
+      Product product{matrix,
+                      first,
+                      count,
+                      bench.prepared.get(),
+                      group.rows,
+                      bench.sums.get(),
+                      stride_of(split),
+                      has_ups ? start_of(matrix, form_.inner + first) : next};
       multiply(product, expert.up_bias, bench);
       if (has_ups) {
         product.first += form_.inner;
@@ -123,8 +128,13 @@ class Pass {
       const ColumnSplit split = split_for(group, columns.count);
       for (int part = 0; part < split.parts(); ++part) {
         const auto [offset, count] = split[part];
-        const Product product{matrix, columns.first + offset, count, bench.prepared.get(),
-                              group.rows, bench.sums.get(), stride_of(split),
+        const Product product{matrix,
+                              columns.first + offset,
+                              count,
+                              bench.prepared.get(),
+                              group.rows,
+                              bench.sums.get(),
+                              stride_of(split),
                               part + 1 == split.parts() ? start_of(next, columns.first) : nullptr};
         multiply(product, weights_[group.expert].down_bias, bench);
         for (int row = 0; row < group.rows; ++row) {
@@ -157,7 +167,9 @@ class Pass {
     const auto widest = static_cast<int64_t>(kSumsFloats / group.rows / kRun - 1) * kRun;
     return {columns, ceil_div(columns, widest)};
   }
-  static size_t stride_of(const ColumnSplit& split) { return split.width() + ep::kLine / sizeof(float); }
+  static size_t stride_of(const ColumnSplit& split) {
+    return split.width() + ep::kLine / sizeof(float);
+  }
 
   template <class F>
   void prepare(const Groups::Group& group, int inputs, const Workbench& bench, F&& row_at) const {
@@ -208,7 +220,8 @@ class CpuExperts : public Experts {
     groups_.sort(batch, static_cast<int>(weights.size()), kGroupRows);
     const auto groups = static_cast<int>(groups_.all.size());
     // Few columns of a transposed matrix are short runs of memory, which are slow to read.
-    const int wanted_tasks = threads == 1 ? 1 : (form.is_transposed ? 2 : kTasksPerThread) * threads;
+    const int wanted_tasks =
+        threads == 1 ? 1 : (form.is_transposed ? 2 : kTasksPerThread) * threads;
     const ColumnSplit up(form.inner, ceil_div(wanted_tasks, std::max(groups, 1)));
     const ColumnSplit down(form.hidden,
                            threads * ceil_div(form.hidden, int64_t{threads} * kWidestColumns));

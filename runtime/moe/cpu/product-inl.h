@@ -1,5 +1,5 @@
-// Rows times a matrix that is read once, as it lies. With few rows the work is to read it, and it is
-// streamed. With many, each panel of it is first turned into the shape that the registers want.
+// Rows times a matrix that is read once, as it lies. With few rows the work is to read it, and it
+// is streamed. With many, each panel of it is first turned into the shape that the registers want.
 
 // Highway reads this once for each instruction set.
 #if defined(TY_MOE_PRODUCT) == defined(HWY_TARGET_TOGGLE)
@@ -124,13 +124,16 @@ class Multiplier {
     Lookahead ahead;  // As an offset from each line.
   };
 
-  // A core reads fastest from several long runs at once, so each stream has a quarter of the outputs.
+  // A core reads fastest from several long runs at once, so each stream has a quarter of the
+  // outputs.
   void stream_outputs() const {
     const ptrdiff_t rows = product_.rows, tiles = ceil_div(rows, kDotRows);
-    Turn turn{.quarter = ceil_div(product_.count, kStreams), .ahead = {0, ceil_div(kVectorBytes, tiles)}};
+    Turn turn{.quarter = ceil_div(product_.count, kStreams),
+              .ahead = {0, ceil_div(kVectorBytes, tiles)}};
     for (ptrdiff_t done = 0; done < turn.quarter; ++done) {
       for (int stream = 0; stream < kStreams; ++stream) {
-        const ptrdiff_t output = std::min<ptrdiff_t>(stream * turn.quarter + done, product_.count - 1);
+        const ptrdiff_t output =
+            std::min<ptrdiff_t>(stream * turn.quarter + done, product_.count - 1);
         turn.lines[stream] = matrix_.data + (product_.first + output) * line_bytes_;
       }
       turn.ahead.at = tiles == 1 ? kStreamAhead : line_bytes_;
@@ -170,7 +173,8 @@ class Multiplier {
   }
 
   template <int Rows>
-  HWY_INLINE void dot(Floats (&sums)[Rows][kStreams], Turn& turn, ptrdiff_t at, ptrdiff_t bytes) const {
+  HWY_INLINE void dot(Floats (&sums)[Rows][kStreams], Turn& turn, ptrdiff_t at,
+                      ptrdiff_t bytes) const {
     const float* operands = turn.operands + prepared_at(at, product_.rows);
 #pragma GCC unroll 4
     for (int stream = 0; stream < kStreams; ++stream) {
@@ -247,7 +251,8 @@ class Multiplier {
       for (ptrdiff_t at = 0; at < input_bytes_; at += kBlockBytes) {
         const ptrdiff_t vectors = ceil_div(std::min(kBlockBytes, input_bytes_ - at), kVectorBytes);
         // While this block is multiplied, as much of the next panel comes in.
-        Lookahead ahead{next + at * kPanel, ceil_div(kBlockBytes * kPanel * kUnroll, kBlock * tiles)};
+        Lookahead ahead{next + at * kPanel,
+                        ceil_div(kBlockBytes * kPanel * kUnroll, kBlock * tiles)};
         pack(panel, output, at, vectors);
         for (ptrdiff_t row = 0, left = tiles; left > 0; --left) {
           const ptrdiff_t height = ceil_div(rows - row, left);
@@ -257,7 +262,8 @@ class Multiplier {
                           .sums = product_.sums + row * product_.stride + done,
                           .stride = product_.stride,
                           .adds = at > 0};
-          if (matrix_.is_transposed) ahead = across(next + at / kValueBytes * line_bytes_, tiles - left);
+          if (matrix_.is_transposed)
+            ahead = across(next + at / kValueBytes * line_bytes_, tiles - left);
           ahead.at = multiply_tile<kTileRows>(tile, height, ahead);
           row += height;
         }
@@ -282,7 +288,8 @@ class Multiplier {
         const ptrdiff_t at = first_byte + vector * kVectorBytes;
         float* to = panel + vector * kLanes * kParts * kPanel + half;
         if (matrix_.is_transposed) {
-          for (ptrdiff_t i = 0; i < kLanes; ++i) put(load_across(at + 4 * i, output), to + i * kPanel);
+          for (ptrdiff_t i = 0; i < kLanes; ++i)
+            put(load_across(at + 4 * i, output), to + i * kPanel);
         } else if (output + kLanes <= matrix_.outputs && at + kVectorBytes <= input_bytes_) {
           put_turned(matrix_.data + output * line_bytes_ + at, line_bytes_, to);
         } else {
@@ -336,7 +343,8 @@ class Multiplier {
         for (int row = 0; row < Rows; ++row) {
           const Floats value = hn::Set(kFloats, at[row * kBlock + step]);
 #pragma GCC unroll 4
-          for (int i = 0; i < kTileVectors; ++i) sums[row][i] = Math::mul_add(weights[i], value, sums[row][i]);
+          for (int i = 0; i < kTileVectors; ++i)
+            sums[row][i] = Math::mul_add(weights[i], value, sums[row][i]);
         }
       }
     }

@@ -49,7 +49,8 @@ HWY_INLINE Floats normal_cdf(Floats x) {
   const Floats z = hn::Mul(hn::Abs(x), all(kRootOfHalf));
   const Floats t = hn::Div(all(1), hn::MulAdd(z, all(0.3275911F), all(1)));
   Floats series = all(0);
-  for (const float term : {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
+  for (const float term :
+       {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
     series = hn::Mul(hn::Add(series, all(term / 2)), t);
   }
   const Floats tail = hn::Mul(series, exp_of_minus(hn::Mul(z, z)));
@@ -95,7 +96,8 @@ class SimdKernels : public Kernels {
 
   void add_scaled(float* to, const float* from, float scale, int count) const override {
     for (ptrdiff_t i = 0; i < count; i += kLanes) {
-      const Floats sum = hn::MulAdd(hn::Load(kFloats, from + i), all(scale), hn::Load(kFloats, to + i));
+      const Floats sum =
+          hn::MulAdd(hn::Load(kFloats, from + i), all(scale), hn::Load(kFloats, to + i));
       hn::Store(sum, kFloats, to + i);
     }
   }

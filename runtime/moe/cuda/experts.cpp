@@ -30,7 +30,8 @@ class Arena {
   std::byte* reserve(size_t bytes, cudaStream_t stream) {
     if (bytes > bytes_) {
       bytes_ = 0;
-      if (data_ != nullptr) check_cuda(cudaFreeAsync(std::exchange(data_, nullptr), stream), "cudaFree");
+      if (data_ != nullptr)
+        check_cuda(cudaFreeAsync(std::exchange(data_, nullptr), stream), "cudaFree");
       check_cuda(cudaMallocAsync(&data_, bytes, stream), "cudaMalloc");
       bytes_ = bytes;
     }
@@ -70,7 +71,8 @@ class CudaExperts : public Experts {
       const RowsCall call = lay_out(form, weights, part_of(form, batch, first));
       if (call.rows > 0) {
         gather_rows(call, stream_);
-        multiply(form, weights, &Weights::up, call.outer, form.hidden, call.projected, form.up_outputs());
+        multiply(form, weights, &Weights::up, call.outer, form.hidden, call.projected,
+                 form.up_outputs());
         gate_rows(call, stream_);
         multiply(form, weights, &Weights::down, call.inner, form.inner, call.outer, form.hidden);
       }
@@ -90,8 +92,10 @@ class CudaExperts : public Experts {
       row_of_choice[choice] = row;
     }
     const auto rows_of = [&](Arena& arena, int columns) {
-      const size_t value = ep::bytes_of(form.type), line = ep::round_up(columns * value, kCublasAlignment);
-      return DeviceRows{arena.reserve(line * groups_.rows(), stream_), static_cast<int>(line / value)};
+      const size_t value = ep::bytes_of(form.type),
+                   line = ep::round_up(columns * value, kCublasAlignment);
+      return DeviceRows{arena.reserve(line * groups_.rows(), stream_),
+                        static_cast<int>(line / value)};
     };
     return {.form = form,
             .batch = batch,
@@ -104,8 +108,9 @@ class CudaExperts : public Experts {
   }
 
   // To cuBLAS our rows are columns, so it computes outputs = weights * inputs.
-  void multiply(const Form& form, std::span<const Weights> weights, const std::byte* Weights::*matrix,
-                DeviceRows from, int inputs, DeviceRows to, int outputs) {
+  void multiply(const Form& form, std::span<const Weights> weights,
+                const std::byte* Weights::*matrix, DeviceRows from, int inputs, DeviceRows to,
+                int outputs) {
     const size_t groups = groups_.all.size(), value = ep::bytes_of(form.type);
     std::vector<const void*> pointers(3 * groups);
     std::vector<int> rows(groups);
@@ -119,8 +124,9 @@ class CudaExperts : public Experts {
                           : inputs * value % 4 == 0              ? 4
                                                                  : value;
       if (reinterpret_cast<uintptr_t>(pointers[i]) % unit == 0) continue;
-      throw ep::invalid(ep::words("a matrix of expert ", group.expert, " is not aligned to ", unit, " bytes"),
-                        "cuBLAS needs that; give a copy of it");
+      throw ep::invalid(
+          ep::words("a matrix of expert ", group.expert, " is not aligned to ", unit, " bytes"),
+          "cuBLAS needs that; give a copy of it");
     }
     const void* const* arrays = pointers_.upload(pointers, stream_);
     const auto each = [&](auto same) { return std::vector(groups, same); };

@@ -1,7 +1,6 @@
-#include "moe/cuda/rows.h"
-
 #include "ep/nccl/memory.h"
 #include "ep/protocol/numbers.h"
+#include "moe/cuda/rows.h"
 
 namespace tokenyard::moe {
 namespace {
@@ -37,10 +36,11 @@ __global__ void gate_kernel(const RowsCall call) {
     const int gate_at = is_interleaved ? 2 * column : column;
     const int up_at = gate_at + (is_interleaved ? 1 : form.inner);
     const float value = with_bias<Format>(call.projected, blockIdx.x, bias, gate_at);
-    row_in<Format>(call.inner, blockIdx.x)[column] = Format::narrow(
-        form.gating == Gating::kNone
-            ? activate(form.gate, value)
-            : activate(form.gate, value, with_bias<Format>(call.projected, blockIdx.x, bias, up_at)));
+    row_in<Format>(call.inner, blockIdx.x)[column] =
+        Format::narrow(form.gating == Gating::kNone
+                           ? activate(form.gate, value)
+                           : activate(form.gate, value,
+                                      with_bias<Format>(call.projected, blockIdx.x, bias, up_at)));
   }
 }
 
@@ -62,7 +62,8 @@ __global__ void sum_kernel(const RowsCall call) {
 
 using Kernel = void (*)(RowsCall);
 
-void launch(Kernel for_f32, Kernel for_bf16, int blocks, const RowsCall& call, cudaStream_t stream) {
+void launch(Kernel for_f32, Kernel for_bf16, int blocks, const RowsCall& call,
+            cudaStream_t stream) {
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(blocks);
   config.blockDim = dim3(kRowThreads);

@@ -17,12 +17,16 @@ struct ShareOffer {
 class CudaTransport : public Transport {
  public:
   CudaTransport(ep::World& world, const TransportSetup& setup, std::vector<ep::Place> places)
-      : rank_(world.rank()), places_(std::move(places)), flags_(world, places_, ep::kLine), peers_(world.size()) {
+      : rank_(world.rank()),
+        places_(std::move(places)),
+        flags_(world, places_, ep::kLine),
+        peers_(world.size()) {
     world.together([&] {
       memory_ = std::make_shared<ep::DeviceMemory>();
       // CUDA exports whole blocks of this size.
       constexpr size_t kIpcBlock = size_t{2} << 20;
-      peers_[rank_].share = memory_->allocate(ep::round_up(setup.share_bytes[rank_] + 1, kIpcBlock));
+      peers_[rank_].share =
+          memory_->allocate(ep::round_up(setup.share_bytes[rank_] + 1, kIpcBlock));
       peers_[rank_].memory = memory_;
     });
   }
@@ -47,7 +51,9 @@ class CudaTransport : public Transport {
 
   void publish(ep::World& world) override {
     ShareOffer mine{peers_[rank_].share, &memory_};
-    const auto is_ours = [&](const ep::Place& place) { return place.is_process_of(places_[rank_]); };
+    const auto is_ours = [&](const ep::Place& place) {
+      return place.is_process_of(places_[rank_]);
+    };
     world.together([&] {
       if (std::ranges::all_of(places_, is_ours)) return;
       check_cuda(cudaIpcGetMemHandle(&mine.handle, mine.share), "cudaIpcGetMemHandle");
@@ -61,16 +67,21 @@ class CudaTransport : public Transport {
           continue;
         }
         void* share = nullptr;
-        check_cuda(cudaIpcOpenMemHandle(&share, offers[rank].handle, cudaIpcMemLazyEnablePeerAccess),
-                   "cudaIpcOpenMemHandle");
+        check_cuda(
+            cudaIpcOpenMemHandle(&share, offers[rank].handle, cudaIpcMemLazyEnablePeerAccess),
+            "cudaIpcOpenMemHandle");
         peers_[rank].share = static_cast<std::byte*>(share);
       }
     });
   }
 
-  bool is_as_fast(int rank) const override { return peers_[rank].memory->device() == memory_->device(); }
+  bool is_as_fast(int rank) const override {
+    return peers_[rank].memory->device() == memory_->device();
+  }
   bool is_on_this_host(int /*rank*/) const override { return true; }
-  const char* way_to(int rank) const override { return share_of(rank) != nullptr ? "cuda" : "cuda ipc"; }
+  const char* way_to(int rank) const override {
+    return share_of(rank) != nullptr ? "cuda" : "cuda ipc";
+  }
 
   void read(std::span<const Slice> slices) override {
     check_cuda(cudaSetDevice(memory_->device()), "cudaSetDevice");
@@ -94,14 +105,16 @@ class CudaTransport : public Transport {
 
   void leave() override {
     for (Peer& peer : peers_) {
-      if (peer.memory == nullptr && peer.share != nullptr) cudaIpcCloseMemHandle(std::exchange(peer.share, nullptr));
+      if (peer.memory == nullptr && peer.share != nullptr)
+        cudaIpcCloseMemHandle(std::exchange(peer.share, nullptr));
     }
     state_of(rank_) = kLeft;
   }
 
   bool is_needed() const override {
     for (int rank = 0; rank < std::ssize(peers_); ++rank) {
-      if (share_of(rank) == nullptr && state_of(rank) == kReading && !flags_.has_ended(rank)) return true;
+      if (share_of(rank) == nullptr && state_of(rank) == kReading && !flags_.has_ended(rank))
+        return true;
     }
     return false;
   }
@@ -131,8 +144,9 @@ std::unique_ptr<Transport> cuda_transport(ep::World& world, const TransportSetup
   std::vector<ep::Place> places = world.gather(ep::Place::here(setup.host));
   for (int rank = 0; rank < world.size(); ++rank) {
     if (places[rank].host == places[0].host) continue;
-    throw ep::Failure(TY_EP_UNAVAILABLE, ep::words("rank ", rank, " is on another host than rank 0"),
-                      "on GPUs, give each host's ranks a world of their own, or use expert parallelism", rank);
+    throw ep::Failure(
+        TY_EP_UNAVAILABLE, ep::words("rank ", rank, " is on another host than rank 0"),
+        "on GPUs, give each host's ranks a world of their own, or use expert parallelism", rank);
   }
   return std::make_unique<CudaTransport>(world, setup, std::move(places));
 }

@@ -37,7 +37,8 @@ class HostTransport : public Transport {
   std::byte* allocate_buffers(size_t bytes) override {
     void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED) {
-      throw ep::system_failure(ep::words("map ", bytes, " bytes of buffers"), "use a smaller cache");
+      throw ep::system_failure(ep::words("map ", bytes, " bytes of buffers"),
+                               "use a smaller cache");
     }
     madvise(data, bytes, MADV_HUGEPAGE);
     buffers_ = {static_cast<std::byte*>(data), Unmap{bytes}};

@@ -14,8 +14,10 @@ constexpr double kPrefetchFrom = 0.75;
 void check_setup(const SharesSetup& setup, int ranks) {
   ep::check_range("the number of layers", setup.layers, 1, 1 << 10);
   ep::check_range("the number of experts", setup.experts, 1, 1 << 16);
-  ep::check_range("an expert's bytes", static_cast<int64_t>(setup.expert_bytes), 1, int64_t{1} << 36);
-  ep::check_range("the number of lists in the placement", std::ssize(setup.placement), ranks, ranks);
+  ep::check_range("an expert's bytes", static_cast<int64_t>(setup.expert_bytes), 1,
+                  int64_t{1} << 36);
+  ep::check_range("the number of lists in the placement", std::ssize(setup.placement), ranks,
+                  ranks);
   ep::check_placement(setup.placement, setup.experts);
 }
 
@@ -32,7 +34,8 @@ void check_same_everywhere(ep::World& world, const SharesSetup& setup) {
     const auto other = std::ranges::find_if(all, [&](uint64_t each) { return each != all[0]; });
     if (other == all.end()) continue;
     const auto rank = static_cast<int>(other - all.begin());
-    throw ep::Failure(TY_EP_MISMATCH, ep::words("rank ", rank, " has another ", what, " than rank 0"),
+    throw ep::Failure(TY_EP_MISMATCH,
+                      ep::words("rank ", rank, " has another ", what, " than rank 0"),
                       "give every rank the same", rank);
   }
 }
@@ -60,7 +63,8 @@ Shares::Shares(ep::World& world, SharesSetup setup, MakeTransport make_transport
   for (int rank = 0; rank < world.size(); ++rank) {
     const std::vector<int>& held = setup_.placement[rank];
     sizes.share_bytes.push_back(held.size() * setup_.layers * setup_.expert_bytes);
-    for (int index = 0; index < std::ssize(held); ++index) holders_[held[index]].push_back({rank, index});
+    for (int index = 0; index < std::ssize(held); ++index)
+      holders_[held[index]].push_back({rank, index});
   }
   report_.share_bytes = sizes.share_bytes[rank_];
   transport_ = make_transport(world, sizes);
@@ -85,7 +89,9 @@ void Shares::choose_sources() {
         rank == rank_ || (transport_->share_of(rank) != nullptr &&
                           (setup_.fetch == Fetch::kInPlace ||
                            (setup_.fetch == Fetch::kAuto && transport_->is_as_fast(rank))));
-    const char* way = rank == rank_ ? "own" : is_in_place[rank] ? "in place" : transport_->way_to(rank);
+    const char* way = rank == rank_       ? "own"
+                      : is_in_place[rank] ? "in place"
+                                          : transport_->way_to(rank);
     report_.peers.push_back({way});
   }
   for (int expert = 0; expert < setup_.experts; ++expert) {

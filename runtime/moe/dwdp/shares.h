@@ -95,8 +95,9 @@ class Shares {
 
   SharesSetup setup_;
   int rank_;
-  std::vector<std::vector<Holder>> holders_;  // By expert; the first is to be read in place, if any.
-  std::vector<int> missing_;                  // Those that must be copied.
+  std::vector<std::vector<Holder>>
+      holders_;               // By expert; the first is to be read in place, if any.
+  std::vector<int> missing_;  // Those that must be copied.
   std::unique_ptr<Transport> transport_;
   std::byte* buffers_ = nullptr;
   Slots slots_{0, 0, 0};

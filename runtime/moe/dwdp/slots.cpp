@@ -30,7 +30,8 @@ int Slots::hold(int layer, int expert) {
 }
 
 int Slots::assign(int layer, int expert) {
-  Slot& victim = *std::ranges::min_element(slots_, {}, [&](const Slot& each) { return worth(each); });
+  Slot& victim =
+      *std::ranges::min_element(slots_, {}, [&](const Slot& each) { return worth(each); });
   if (victim.key >= 0) slot_of_[victim.key] = -1;
   victim = {layer * experts_ + expert, true};
   return slot_of_[victim.key] = static_cast<int>(&victim - slots_.data());

@@ -79,7 +79,8 @@ const Case many_blocks("matrices_of_several_blocks", [](Rank& rank) {
     for (int round = 0; round < rank.rounds(16); ++round) {
       std::array sizes = {round % 4 < 2 ? 1024 : rank.between(513, 1200), rank.between(60, 140)};
       if (round % 2 == 0) std::swap(sizes[0], sizes[1]);
-      Layer layer(rank, draw_form(rank, type, sizes[0], sizes[1]), 1, rank.toss(), rank.between(1, 24), 1);
+      Layer layer(rank, draw_form(rank, type, sizes[0], sizes[1]), 1, rank.toss(),
+                  rank.between(1, 24), 1);
       std::ranges::fill(layer.choices, 0);
       check_all(layer, variants, rank.between(1, 3));
     }
@@ -103,7 +104,8 @@ const Case same_bits("threads_do_not_change_the_result", [](Rank& rank) {
     for (const int tokens : {1, 20, 70}) {
       Layer layer(rank, draw_form(rank, type, 300, 200), 3, true, tokens, 2);
       const std::vector<std::byte> alone = layer.run(*variants[0]);
-      for (const int threads : {2, 7}) expect(layer.run(*variants[0], threads) == alone, threads, " threads");
+      for (const int threads : {2, 7})
+        expect(layer.run(*variants[0], threads) == alone, threads, " threads");
     }
   });
 });
@@ -114,7 +116,8 @@ const Case extremes("a_bad_token_spoils_only_itself", [](Rank& rank) {
       const Form form = draw_form(rank, type, 37, 21);
       Layer layer(rank, form, 2, false, rank.between(3, 40), 2);
       layer.input[0] = NAN;
-      for (int i = 0; i < form.hidden; ++i) layer.input[form.hidden + i] *= form.gate.limit < 9 ? 1 : 64;
+      for (int i = 0; i < form.hidden; ++i)
+        layer.input[form.hidden + i] *= form.gate.limit < 9 ? 1 : 64;
       check_all(layer, variants);
     }
   });

@@ -48,8 +48,12 @@ std::vector<std::byte> Layer::run(Experts& experts, int threads) {
     if (choice >= 0 && choice < std::ssize(chosen)) chosen[choice] = weights_[choice];
   }
   auto* output = const_cast<std::byte*>(place(std::vector<double>(input.size(), NAN), form_.type));
-  const Batch batch{tokens_, top_k_, place(input, form_.type), choices.data(),
-                    reinterpret_cast<const float*>(place(scales_, TY_EP_F32)), output};
+  const Batch batch{tokens_,
+                    top_k_,
+                    place(input, form_.type),
+                    choices.data(),
+                    reinterpret_cast<const float*>(place(scales_, TY_EP_F32)),
+                    output};
   experts.run(form_, chosen, batch, {threads, rank_.device.stream()});
   std::vector<std::byte> bytes(input.size() * ep::bytes_of(form_.type));
   if (!bytes.empty()) rank_.device.copy(bytes.data(), output, bytes.size());
@@ -71,14 +75,18 @@ void Layer::check(const std::vector<std::byte>& output) const {
       for (const double value : inner) squares += value * value;
       for (int i = 0; i < form_.hidden; ++i) {
         wanted[i] += scales_[choice] * row[i];
-        size[i] += std::abs(scales_[choice]) * (1 + std::abs(row[i]) + std::sqrt(squares / form_.inner));
+        size[i] +=
+            std::abs(scales_[choice]) * (1 + std::abs(row[i]) + std::sqrt(squares / form_.inner));
       }
     }
     ep::with_format(form_.type, [&]<class Format>(Format) {
       for (int i = 0; i < form_.hidden; ++i) {
         const float found = ep::value_at<Format>(output.data(), token * form_.hidden + i);
-        if (std::isnan(wanted[i]) ? std::isnan(found) : std::abs(found - wanted[i]) <= tolerance * size[i]) continue;
-        expect(false, description(), ": token ", token, ", column ", i, " is ", found, ", not ", wanted[i]);
+        if (std::isnan(wanted[i]) ? std::isnan(found)
+                                  : std::abs(found - wanted[i]) <= tolerance * size[i])
+          continue;
+        expect(false, description(), ": token ", token, ", column ", i, " is ", found, ", not ",
+               wanted[i]);
       }
     });
   }
@@ -99,23 +107,27 @@ std::vector<double> Layer::draw(size_t count, double deviation) {
 // With no room to spare, so that the sanitizer sees a stray access.
 const std::byte* Layer::place(const std::vector<double>& values, int type) {
   if (values.empty()) return nullptr;
-  std::byte* to = arrays_.emplace_back(rank_.device.allocate(values.size() * ep::bytes_of(type))).get();
+  std::byte* to =
+      arrays_.emplace_back(rank_.device.allocate(values.size() * ep::bytes_of(type))).get();
   ep::with_format(type, [&]<class Format>(Format) {
     std::vector<typename Format::Stored> stored(values.size());
-    std::ranges::transform(values, stored.begin(), [](double value) { return Format::narrow(value); });
+    std::ranges::transform(values, stored.begin(),
+                           [](double value) { return Format::narrow(value); });
     rank_.device.copy(to, stored.data(), stored.size() * sizeof(stored[0]));
     rank_.device.wait();
   });
   return to;
 }
 
-std::vector<double> Layer::project(const std::vector<double>& matrix, const std::vector<double>& bias,
+std::vector<double> Layer::project(const std::vector<double>& matrix,
+                                   const std::vector<double>& bias,
                                    const std::vector<double>& row) const {
   const size_t inputs = row.size(), outputs = matrix.size() / inputs;
   std::vector<double> result = bias.empty() ? std::vector<double>(outputs) : bias;
   for (size_t output = 0; output < outputs; ++output) {
     for (size_t i = 0; i < inputs; ++i) {
-      result[output] += row[i] * matrix[form_.is_transposed ? i * outputs + output : output * inputs + i];
+      result[output] +=
+          row[i] * matrix[form_.is_transposed ? i * outputs + output : output * inputs + i];
     }
   }
   return result;
@@ -137,7 +149,8 @@ std::vector<double> Layer::between(const std::vector<double>& projected) const {
 std::string Layer::description() const {
   return ep::words("type ", form_.type, ", ", form_.hidden, " by ", form_.inner, ", gating ",
                    static_cast<int>(form_.gating), ", transposed ", form_.is_transposed,
-                   ", activation ", static_cast<int>(form_.gate.activation), ", ", tokens_, " tokens");
+                   ", activation ", static_cast<int>(form_.gate.activation), ", ", tokens_,
+                   " tokens");
 }
 
 }  // namespace tokenyard::moe::suite

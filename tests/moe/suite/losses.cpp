@@ -20,7 +20,8 @@ bool can_lose_victim(Records& records) {
 void outlive_victim(Records& records) {
   for (int pass = 0; pass < 3; ++pass) records.use_every_layer();
   const SharesReport& report = records.shares->report();
-  expect(report.peers.back().is_lost == can_lose_victim(records), "lost, by ", report.peers.back().way);
+  expect(report.peers.back().is_lost == can_lose_victim(records), "lost, by ",
+         report.peers.back().way);
   expect((report.reloads > 0) == can_lose_victim(records), report.reloads, " reloads");
 }
 
@@ -54,7 +55,8 @@ const Case vanished("a_vanished_owner_means_a_reload_or_an_error", [](Rank& rank
     if (reloads || !can_lose_victim(records)) {
       outlive_victim(records);
     } else {
-      const auto failure = expect_failure(TY_EP_PEER_LOST, "no other has expert", [&] { outlive_victim(records); });
+      const auto failure =
+          expect_failure(TY_EP_PEER_LOST, "no other has expert", [&] { outlive_victim(records); });
       expect(failure.rank() == rank.ranks - 1, "it blames rank ", failure.rank());
       records.use(2, {0});
     }
@@ -97,8 +99,10 @@ void suffer(Rank& rank, int signal) {
   records.close();
 }
 
-const Case stopped("stopped_owner", [](Rank& rank) { suffer(rank, SIGSTOP); }, true);
-const Case killed("killed_owner", [](Rank& rank) { suffer(rank, SIGKILL); }, true);
+const Case stopped(
+    "stopped_owner", [](Rank& rank) { suffer(rank, SIGSTOP); }, true);
+const Case killed(
+    "killed_owner", [](Rank& rank) { suffer(rank, SIGKILL); }, true);
 
 }  // namespace
 }  // namespace tokenyard::moe::suite

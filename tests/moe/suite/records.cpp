@@ -9,7 +9,8 @@ namespace tokenyard::moe::suite {
 Records::Records(Rank& rank, int layers, int experts, size_t bytes)
     : setup{.layers = layers, .experts = experts, .expert_bytes = bytes}, rank_(rank) {
   setup.placement.resize(rank.ranks);
-  for (int expert = 0; expert < experts; ++expert) setup.placement[expert % rank.ranks].push_back(expert);
+  for (int expert = 0; expert < experts; ++expert)
+    setup.placement[expert % rank.ranks].push_back(expert);
   if (rank.options.hosts > 0) setup.host = std::to_string(rank.rank % rank.options.hosts);
   setup.load = [this](int layer, int expert) {
     loaded.emplace_back(layer, expert);
@@ -19,7 +20,8 @@ Records::Records(Rank& rank, int layers, int experts, size_t bytes)
 }
 
 void Records::load() {
-  const MakeTransport transport = ep::Device::kind() == TY_EP_CUDA ? cuda_back_end().make_transport : host_transport;
+  const MakeTransport transport =
+      ep::Device::kind() == TY_EP_CUDA ? cuda_back_end().make_transport : host_transport;
   shares = std::make_unique<Shares>(world_of(rank_), setup, transport);
 }
 
@@ -31,7 +33,8 @@ void Records::use(int layer, const std::vector<int64_t>& choices) {
     rank_.device.copy(found.data(), places[expert], found.size());
     rank_.device.wait();
     const std::vector<std::byte> wanted = bytes_of(layer, static_cast<int>(expert));
-    expect(std::memcmp(found.data(), wanted.data(), found.size()) == 0, "expert ", expert, " of layer ", layer, " is wrong");
+    expect(std::memcmp(found.data(), wanted.data(), found.size()) == 0, "expert ", expert,
+           " of layer ", layer, " is wrong");
   }
 }
 

@@ -32,11 +32,14 @@ const Case any_placement("any_placement_and_any_order_of_layers", [](Rank& rank)
     const SharesReport& report = records.shares->report();
     expect(records.loaded.size() == held * setup.layers, "it loaded more than its share");
     expect(report.share_bytes == held * setup.layers * setup.expert_bytes, "the share's size");
-    expect(report.buffer_bytes <= 2 * (setup.experts - held) * setup.expert_bytes + setup.cache_bytes, "the buffers' size");
+    expect(
+        report.buffer_bytes <= 2 * (setup.experts - held) * setup.expert_bytes + setup.cache_bytes,
+        "the buffers' size");
     for (int step = 0, layer = 0; step < 20 + 10 * rank.rank; ++step) {
       std::vector<int64_t> choices(own.between(0, 3 * int64_t{setup.experts}));
       for (int64_t& choice : choices) choice = own.between(-1, setup.experts);
-      layer = static_cast<int>((layer + (own.uniform() < 0.8 ? 1 : own.between(0, 3))) % setup.layers);
+      layer =
+          static_cast<int>((layer + (own.uniform() < 0.8 ? 1 : own.between(0, 3))) % setup.layers);
       records.use(layer, choices);
     }
     expect(records.shares->report().reloads == 0, "it went back to the disk");
@@ -56,7 +59,8 @@ const Case prefetching("whole_layers_are_fetched_ahead_and_once", [](Rank& rank)
   expect(fetched_by(records) == 5 * missing * records.setup.expert_bytes, "the bytes fetched");
   expect(report.buffer_bytes == 2 * missing * records.setup.expert_bytes, "not two buffers");
   expect((report.fetching > 0 && report.stalled > 0) == (missing > 0), "the times");
-  if (rank.rank == 0) std::printf("the last rank is reached by %s\n", report.peers.back().way.c_str());
+  if (rank.rank == 0)
+    std::printf("the last rank is reached by %s\n", report.peers.back().way.c_str());
   records.close();
 });
 
@@ -75,7 +79,8 @@ const Case routed("only_routed_experts_are_fetched_and_they_are_kept", [](Rank& 
   for (int step = 0; step < 200; ++step) records.use(step % 10, {int64_t{4} * rank.rank});
   const SharesReport& report = records.shares->report();
   expect(fetched_by(records) == 100 * report.misses, "it fetched what nobody chose");
-  expect(report.hits >= 130, "only ", report.hits, " hits, where the least recently used gets none");
+  expect(report.hits >= 130, "only ", report.hits,
+         " hits, where the least recently used gets none");
   records.close();
 });
 
@@ -83,7 +88,8 @@ const Case automatic("the_way_to_fetch_is_chosen_by_place_and_batch", [](Rank& r
   Records records(rank, 3, 8 * rank.ranks, 100);
   records.load();
   const std::vector<SharesReport::Peer> peers = records.shares->report().peers;
-  const auto far = std::ranges::find_if(peers, [](const auto& peer) { return peer.way != "own" && peer.way != "in place"; });
+  const auto far = std::ranges::find_if(
+      peers, [](const auto& peer) { return peer.way != "own" && peer.way != "in place"; });
   if (far == peers.end()) {
     records.use_every_layer();
     expect(fetched_by(records) == 0 && records.shares->report().buffer_bytes == 0, "it copied");
@@ -117,7 +123,8 @@ const Case in_turn("slices_come_from_the_owners_in_turn", [](Rank& rank) {
   const auto& peers = records.shares->report().peers;
   const bool is_one_host = peers[1].way == peers.back().way;
   for (int owner = 1; rank.rank == 0 && is_one_host && owner < rank.ranks; ++owner) {
-    expect(peers[owner].fetched_bytes == 2000, "rank ", owner, " gave ", peers[owner].fetched_bytes);
+    expect(peers[owner].fetched_bytes == 2000, "rank ", owner, " gave ",
+           peers[owner].fetched_bytes);
   }
   records.close();
 });
@@ -136,7 +143,8 @@ const Case refusals("a_bad_setup_fails_on_every_rank", [](Rank& rank) {
   });
   if (rank.ranks == 1) return;
   fails(TY_EP_MISMATCH, "another shape", [](SharesSetup& setup) { ++setup.layers; });
-  fails(TY_EP_MISMATCH, "another placement", [](SharesSetup& setup) { setup.placement[0].push_back(1); });
+  fails(TY_EP_MISMATCH, "another placement",
+        [](SharesSetup& setup) { setup.placement[0].push_back(1); });
 });
 
 }  // namespace

@@ -1,0 +1,1 @@
+"""The measurements behind `tokenyard bench moe`, which checks their flags and prints them."""

@@ -49,6 +49,8 @@ def judge_case(board: Scoreboard, case: dict[str, Any], is_longest: bool) -> Non
         at_least(board, "DWDP copying over EP", lead, 1.09)
     else:
         board.figure("DWDP copying over EP", f"{lead:.2f}×")
+    if ep["predicted_over_local"] is None:
+        return board.skip("the simulator cannot run this model")
     simulated = copying["predicted_over_local"] / ep["predicted_over_local"]
     error = simulated / lead - 1
     board.target(

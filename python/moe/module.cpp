@@ -9,6 +9,7 @@
 
 #include "../ep/errors.h"
 #include "ep/config.h"
+#include "ep/protocol/numbers.h"
 #include "moe/cpu/bandwidth.h"
 #include "moe/plugin.h"
 
@@ -34,15 +35,18 @@ Form make_form(int type, int hidden, int inner, int gating, bool is_transposed, 
 }
 
 void run(Experts& experts, const Form& form, const Table& table, int tokens, int top_k,
-         uintptr_t input, uintptr_t choices, uintptr_t scales, uintptr_t output, int threads,
-         uintptr_t stream) {
+         uintptr_t input, uintptr_t choices, uintptr_t scales, uintptr_t output,
+         bool scales_are_bf16, int threads, uintptr_t stream) {
   const nb::gil_scoped_release released;
   std::vector<Weights> weights(table.shape(0));
   for (size_t i = 0; i < weights.size(); ++i) {
     weights[i] = {at(table(i, 0)), at(table(i, 1)), at(table(i, 2)), at(table(i, 3))};
   }
-  experts.run(form, weights,
-              {tokens, top_k, at(input), at<int64_t>(choices), at<float>(scales), at(output)},
+  std::vector<float> widened(scales_are_bf16 ? static_cast<size_t>(tokens) * top_k : 0);
+  std::ranges::transform(std::span(at<uint16_t>(scales), widened.size()), widened.begin(),
+                         ep::Bf16::widen);
+  const float* factors = scales_are_bf16 ? widened.data() : at<float>(scales);
+  experts.run(form, weights, {tokens, top_k, at(input), at<int64_t>(choices), factors, at(output)},
               {threads, at<void>(stream)});
 }
 

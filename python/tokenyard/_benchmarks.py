@@ -60,8 +60,8 @@ class StrategyTiming(Record):
     predicted_over_local: float | None
     expert_bytes: int
     compute_share: float
-    fetch_share: float
     stall_share: float
+    """In the layers of experts, but not computing."""
 
 
 @record

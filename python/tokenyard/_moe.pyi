@@ -15,7 +15,7 @@ class Form:
 @final
 class Experts:
     def run(self, form: Form, table: NDArray[np.int64], /, *batch_and_launch: int) -> None:
-        """A row of `table` is an expert's Weights; the rest are the fields of Batch and Launch."""
+        """A row of `table` is an expert's Weights; then Batch, scales_are_bf16, Launch."""
 
 @final
 class Shares:

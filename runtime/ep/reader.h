@@ -31,6 +31,9 @@ class Reader {
 
   // After that: whether others may still read from us.
   virtual bool is_needed() const = 0;
+
+  // False if the system may read the window even after this object, so it must never be freed.
+  virtual bool lets_go_of_window() const = 0;
 };
 
 }  // namespace tokenyard::ep

@@ -37,7 +37,7 @@ std::string moe_sweep_text(const nlohmann::json& results) {
   TextTable speeds("rrrrrrrl"), times("rrrrrr");
   speeds.add({"Prompts", "Sigma", "Imbalance", "Local", "EP", "DWDP in place", "DWDP copying",
               "Against copying"});
-  times.add({"Prompts", "Sigma", "EP computes", "EP waits", "DWDP fetches", "DWDP stalls"});
+  times.add({"Prompts", "Sigma", "EP computes", "EP waits", "DWDP computes", "DWDP stalls"});
   for (const nlohmann::json& each : results.at("sweep")) {
     const auto of = [&](const char* strategy, const char* key) -> double {
       return each.at("strategies").at(strategy).at(key);
@@ -58,7 +58,7 @@ std::string moe_sweep_text(const nlohmann::json& results) {
                 fmt::format("{} wins by {:.0f}%", lead > 1 ? "EP" : "DWDP",
                             100 * (std::max(lead, 1 / lead) - 1))});
     times.add({length, sigma, percent(of("ep", "compute_share")), percent(of("ep", "stall_share")),
-               percent(of("dwdp_copying", "fetch_share")),
+               percent(of("dwdp_copying", "compute_share")),
                percent(of("dwdp_copying", "stall_share"))});
   }
   const auto bytes = [&](const char* strategy) {
@@ -67,7 +67,7 @@ std::string moe_sweep_text(const nlohmann::json& results) {
   return fmt::format(
       "\nPrefill on {}, each on one core: local's tokens/s, and the others as multiples of that.\n"
       "In brackets, simulated. Imbalance is a step's longest prompt over the mean.\n{}"
-      "\nShares of a rank's time, with DWDP copying:\n{}"
+      "\nThe experts' shares of a rank's time, with DWDP copying:\n{}"
       "A rank's experts and buffers: local {}, EP {}, DWDP in place {}, copying {}.\n",
       count_of(results.at("ranks"), "rank"), speeds.render(), times.render(), bytes("local"),
       bytes("ep"), bytes("dwdp_in_place"), bytes("dwdp_copying"));

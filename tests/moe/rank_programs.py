@@ -13,6 +13,7 @@ import torch
 import transformers
 from small_models import check_against, stock
 
+import tokenyard
 from tokenyard import moe
 
 RANK = int(os.environ.get("RANK", os.environ.get("OMPI_COMM_WORLD_RANK", 0)))
@@ -53,6 +54,31 @@ def exits_early(folder, strategy):
     return model
 
 
+def crashes(folder):
+    """Rank 0 waits for rank 1 in a way that the model knows nothing of."""
+    torch.distributed.init_process_group("gloo")
+    model = moe.from_pretrained(folder, "ep")
+    if RANK == 1:
+        raise ZeroDivisionError
+    with pytest.raises(RuntimeError):
+        torch.distributed.barrier()
+    with pytest.raises(moe.PeerLostError, match="rank 1"):
+        model(small_models.prompt(5))
+    say("ok")
+
+
+def forks(folder):
+    model = moe.from_pretrained(folder, host=str(RANK), reload=False)
+    if (child := os.fork()) == 0:
+        with pytest.raises(tokenyard.Error, match="forked"):
+            model(small_models.prompt(5))
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+    time.sleep(2 * RANK)
+    check_against(model, stock(folder), RANK)
+    say("ok")
+
+
 def wait_for_state(process, states):
     status = Path(f"/proc/{process}/stat")
     while status.exists() and status.read_text().rpartition(")")[2].split()[0] not in states:
@@ -90,6 +116,8 @@ def dwdp_without_owner(folder, how, where):
         assert raised.value.rank == 1
     else:
         check_against(strict, reference, 3)
+    for model in *models, strict:
+        moe.close(model)
     say("ok")
     if how == "SIGSTOP":
         os.kill(victim, signal.SIGCONT)

@@ -137,6 +137,14 @@ def test_it_follows_parameters_that_change_or_move():
     torch.testing.assert_close(narrow.float(), 4 * first, atol=0.2, rtol=0.05)
 
 
+@torch.no_grad()
+def test_it_runs_in_a_compiled_model():
+    module, inputs = make_module("silu"), batch()
+    wanted = run_by("tokenyard", module, *inputs)
+    compiled = torch.compile(lambda *given: module(*given) + 1, backend="eager")
+    torch.testing.assert_close(compiled(*inputs), wanted + 1)
+
+
 def matrices(*shape):
     return [torch.randn(*shape, device=DEVICE) / 4 for _ in range(EXPERTS)]
 

@@ -152,6 +152,17 @@ def test_a_model_that_is_dropped_serves_until_the_others_close(folder, way):
         kept(prompt(3).to(DEVICE))
 
 
+def test_an_ep_rank_serves_on_after_ctrl_c(folder):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    models = load_on(2, folder, strategy="ep", timeout=2)
+    models[1].model.layers[1].register_forward_pre_hook(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        models[1](prompt(3).to(DEVICE))
+    check_against(models[0], stock(folder), 1)
+
+
 def test_stats_say_where_the_time_went(folder):
     models = load_on(2, folder, fetch=("prefetch", "in_place"))
     for model in models:
@@ -189,6 +200,9 @@ def test_a_fault_in_one_ranks_files_reaches_all(folder, tmp_path, strategy):
     rewrite(broken, lambda tensors: tensors.pop(key))
     for error in load_on(2, (folder, broken), strategy=strategy):
         assert "has 5 experts for model.layers.2.mlp.experts.down_proj, not 6" in str(error)
+    rewrite(broken, lambda tensors: tensors.update({key.replace("2", "1"): torch.zeros(3, 3)}))
+    for error in load_on(2, (folder, broken), strategy=strategy):
+        assert "the parts of model.layers.1.mlp.experts.gate_up_proj do not fit" in str(error)
     (broken / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:-9])
     for error in load_on(2, (folder, broken), strategy=strategy):
         assert f"cannot read {broken}" in str(error)

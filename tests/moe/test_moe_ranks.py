@@ -65,6 +65,17 @@ def test_a_rank_at_the_end_of_its_program_serves_on(models, strategy):
     assert "rank 0 ok" in ranks[0][1]
 
 
+def test_a_rank_that_crashes_does_not_linger(models):
+    ranks = on_two_ranks("crashes", models / "mixtral")
+    assert [status for status, _ in ranks] == [0, 1], ranks
+    assert "rank 0 ok" in ranks[0][1]
+
+
+def test_a_forked_child_does_not_speak_for_its_parent(models):
+    ranks = on_two_ranks("forks", models / "mixtral")
+    assert [(status, " ok" in output) for status, output in ranks] == [(0, True)] * 2, ranks
+
+
 @pytest.mark.parametrize(("how", "status"), [("SIGSTOP", 0), ("SIGKILL", -signal.SIGKILL)])
 @pytest.mark.parametrize("case", ["dwdp here", "dwdp elsewhere", "ep"])
 def test_with_a_rank_stopped_or_killed(models, case, how, status):

@@ -165,7 +165,12 @@ class Checkpoint:
                 (array,) = first_of(found)
                 fits = array.shape == shape
                 step = loading.Transpose(*((0, 0) if fits else (step.dim0, step.dim1)))
-            found = step.convert(found, patterns, source.converter.target_patterns)
+            try:
+                found = step.convert(found, patterns, source.converter.target_patterns)
+            except RuntimeError as error:
+                raise Error(
+                    f"the parts of {name} do not fit: {error}", "download it again"
+                ) from None
         array = first_of(found)[0]
         if array.shape != shape or array.element_size() < 2 or not array.is_floating_point():
             stored = f"{list(array.shape)} of {array.dtype}"

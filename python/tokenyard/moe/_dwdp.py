@@ -35,6 +35,8 @@ class Loader:
                 layer.write(self._record, self._checkpoint.read(layer, expert))
         except Error as error:
             return error.message, error.hint
+        except Exception as error:
+            return f"cannot read expert {expert} of {layer.name}: {error!r}", "see the checkpoint"
         return int(self._record.data_ptr())
 
 
@@ -61,6 +63,7 @@ class Dwdp(Strategy):
 
     def run(self, layer: int, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
         with self.lock, on(self.device):
+            self.check_open()
             self.computing.wait()  # The last layer's buffer is about to be filled again.
             self._shares.acquire(layer, choices.data_ptr(), choices.numel(), self._places)
             with self.computing.running():

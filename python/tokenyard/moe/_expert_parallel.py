@@ -26,6 +26,36 @@ GRACE_S = 0.005  # generate() takes less than this between two forward passes.
 LONGEST_NAP_S = 0.01
 
 
+class Passes:
+    """Watches whether a model is about to come to its next layer of experts."""
+
+    def __init__(self, model: Module, longest_s: float) -> None:
+        self._longest_s = longest_s  # No hook tells of a pass that Ctrl-C ended.
+        self._outermost: int | None = None
+        self._top = id(model)
+        self.touch()
+        for module in {model, model.base_model}:
+            module.register_forward_pre_hook(self._begin)
+            module.register_forward_hook(self._end, always_call=True)
+
+    def touch(self) -> None:
+        self._last = time.monotonic()
+
+    def are_under_way(self) -> bool:
+        patience = GRACE_S if self._outermost is None else self._longest_s
+        return time.monotonic() < self._last + patience
+
+    def _begin(self, module: Module, *_: object) -> None:
+        self.touch()
+        if self._outermost is None or id(module) == self._top:
+            self._outermost = id(module)
+
+    def _end(self, module: Module, *_: object) -> None:
+        self.touch()
+        if self._outermost == id(module):
+            self._outermost = None
+
+
 class ExpertParallel(Local):
     name = "ep"
 
@@ -53,12 +83,9 @@ class ExpertParallel(Local):
             host=host,
         )
         self._failure: BaseException | None = None
-        self._passes: list[None] = []  # Under way. A list, since appending is atomic.
-        self._last_pass = self._last_rows = time.monotonic()
+        self._passes = Passes(model, timeout / 2)
+        self._last_rows = time.monotonic()
         self._stall_s = 0.0
-        for module in {model, model.base_model}:
-            module.register_forward_pre_hook(self._begin_pass)
-            module.register_forward_hook(self._end_pass, always_call=True)
         self._server = threading.Thread(target=self._serve, name="tokenyard-ep", daemon=True)
         self._server.start()
 
@@ -83,22 +110,20 @@ class ExpertParallel(Local):
                 self._round(*(each[first : first + MAX_TOKENS] for each in (rows, ids, scales)))[0]
                 for first in range(0, max(len(rows), 1), MAX_TOKENS)
             ]
-            self._last_pass = time.monotonic()
+            self._passes.touch()
             self._stall_s += time.perf_counter() - start - (self.computing.seconds() - computed)
         return joined(parts).to(tokens.dtype)
+
+    def abandon(self) -> None:
+        self._failure = Error("this rank is exiting", "see its output")
+        self._server.join()
+        self._group.close()
 
     def is_needed(self) -> bool:
         return self._server.is_alive()
 
     def figures(self) -> dict[str, Any]:
         return {"stall_s": self._stall_s, "buffer_bytes": self._group.buffer_bytes}
-
-    def _begin_pass(self, *_: object) -> None:
-        self._passes.append(None)
-
-    def _end_pass(self, *_: object) -> None:
-        self._last_pass = time.monotonic()
-        del self._passes[-1:]
 
     def _round(self, tokens: Tensor, ids: Any, scales: Tensor) -> tuple[Tensor, int]:
         """Also returns how many ranks have left."""
@@ -142,14 +167,10 @@ class ExpertParallel(Local):
         tokens = torch.zeros(len(ids), form.hidden, dtype=form.dtype, device=self.device)
         return self._round(tokens, ids, torch.zeros(ids.shape, device=self.device))[1] == ranks
 
-    def _is_running(self) -> bool:
-        is_recent = time.monotonic() < self._last_pass + GRACE_S
-        return not self.has_left and (bool(self._passes) or is_recent)
-
     def _serve(self) -> None:
         with torch.no_grad(), on(self.device):
             while self._failure is None:
-                if self._is_running():
+                if not self.has_left and self._passes.are_under_way():
                     time.sleep(2 * GRACE_S)
                     continue
                 with self.lock:

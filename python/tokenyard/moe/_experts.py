@@ -1,8 +1,8 @@
 """The fused layer, on PyTorch's tensors."""
 
 import math
-import threading
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +26,8 @@ GATINGS = ("none", "concatenated", "interleaved")
 ACTIVATIONS = ("silu", "gelu", "gelu_tanh", "relu", "relu2")
 ARRAYS = ("up", "down", "up_bias", "down_bias")
 
-own = threading.local()
+# By GPU, or -1. Each has working memory, so calls at the same time need one each.
+idle: defaultdict[int, list[_moe.Experts]] = defaultdict(list)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class Form:
     @cached_property
     def native(self) -> _moe.Form:
         if self.dtype not in TYPES:
-            raise Error(f"the experts are {self.dtype}", "use float32 or bfloat16")
+            raise Error(
+                f"the experts are {self.dtype}", 'use float32 or bfloat16, as with dtype="bfloat16"'
+            )
         gate = self.gate
         return _moe.Form(
             TYPES.index(self.dtype),
@@ -87,41 +90,63 @@ def on(device: Any) -> AbstractContextManager[object]:
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
+def dense(array: Tensor, dtype: Any) -> Tensor:
+    # Each layer's weights push PyTorch out of the caches, so even an idle operator is slow.
+    if array.dtype is dtype and array.is_contiguous() and not array.is_neg():
+        return array
+    return array.resolve_neg().to(dtype).contiguous()
+
+
 def read_batch(form: Form, device: Any, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
     """Checks a batch, and returns its choices as the kernels want them: in host memory."""
-    if tokens.ndim != 2 or tokens.shape[1] != form.hidden:
-        hint = f"give [tokens, {form.hidden}]"
-        raise Error(f"the tokens have the shape {list(tokens.shape)}", hint)
-    if choices.ndim != 2 or choices.shape != scales.shape or choices.shape[0] != tokens.shape[0]:
-        shapes = (
-            f"the experts' ids are {list(choices.shape)} and their weights {list(scales.shape)}"
-        )
-        raise Error(shapes, f"both must be [{len(tokens)}, top_k]")
-    if choices.is_floating_point():
+    rows, ids = tokens.shape, choices.shape
+    if len(rows) != 2 or rows[1] != form.hidden:
+        raise Error(f"the tokens have the shape {list(rows)}", f"give [tokens, {form.hidden}]")
+    if len(ids) != 2 or ids[0] != rows[0] or ids != scales.shape:
+        shapes = f"the experts' ids are {list(ids)} and their weights {list(scales.shape)}"
+        raise Error(shapes, f"both must be [{rows[0]}, top_k]")
+    if choices.dtype.is_floating_point:
         raise Error(f"the experts' ids are {choices.dtype}", "give integers; weights come second")
-    if tokens.device != device or scales.device != device:
-        place = tokens.device if tokens.device != device else scales.device
-        raise Error(f"the batch is on {place}, and the experts on {device}", "move it there")
-    return choices.to("cpu", torch.int64).contiguous()
+    for place in tokens.device, scales.device:
+        if place != device:
+            raise Error(f"the batch is on {place}, and the experts on {device}", "move it there")
+    return dense(choices if choices.is_cpu else choices.cpu(), torch.int64)
 
 
 def run_fused(form: Form, table: Table, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
     """On a batch that read_batch() has seen. The result has the tokens' type."""
-    device, given_type = tokens.device, tokens.dtype
-    tokens = tokens.resolve_neg().to(form.dtype).contiguous()
-    scales = scales.resolve_neg().float().contiguous()
-    output = torch.empty_like(tokens)
-    on_gpu = device.type == "cuda"
-    arrays = tokens.data_ptr(), choices.data_ptr(), scales.data_ptr(), output.data_ptr()
-    stream = torch.cuda.current_stream(device).cuda_stream if on_gpu else 0
-    with on(device):
-        # Each thread has working memory of its own.
-        kernels = vars(own)
-        if (name := str(device)) not in kernels:
-            kernels[name] = _moe.experts(on_gpu)
-        threads = torch.get_num_threads()
-        kernels[name].run(form.native, table, *choices.shape, *arrays, threads, stream)
-    return output.to(given_type)
+    rows, gpu = dense(tokens, form.dtype), tokens.get_device()
+    is_narrow = gpu < 0 and scales.dtype is torch.bfloat16
+    scales = dense(scales, torch.bfloat16 if is_narrow else torch.float32)
+    output = torch.empty_like(rows)
+    arrays = rows.data_ptr(), choices.data_ptr(), scales.data_ptr(), output.data_ptr()
+    call = form.native, table, *choices.shape, *arrays, is_narrow
+    if gpu < 0:
+        kernels = take_kernels(gpu)
+        kernels.run(*call, torch.get_num_threads(), 0)
+    else:
+        with torch.cuda.device(gpu):
+            kernels = take_kernels(gpu)
+            kernels.run(*call, 1, torch.cuda.current_stream().cuda_stream)
+    idle[gpu].append(kernels)
+    return output if rows is tokens else output.to(tokens.dtype)
+
+
+def take_kernels(gpu: int) -> _moe.Experts:
+    try:
+        return idle[gpu].pop()
+    except IndexError:
+        return _moe.experts(gpu >= 0)
+
+
+def outside_graphs(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """torch.compiler.disable, which costs time on every call, only for a compiled caller."""
+    disabled = torch.compiler.disable(function)
+
+    def choose(*values: Any, **named: Any) -> Tensor:
+        return (disabled if torch.compiler.is_compiling() else function)(*values, **named)
+
+    return choose
 
 
 def refuse_gradients(*tensors: Tensor) -> None:

@@ -9,7 +9,16 @@ import torch
 from torch.autograd.function import once_differentiable
 from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS
 
-from tokenyard.moe._experts import ARRAYS, TYPES, Form, Table, Tensor, read_batch, run_fused
+from tokenyard.moe._experts import (
+    ARRAYS,
+    TYPES,
+    Form,
+    Table,
+    Tensor,
+    outside_graphs,
+    read_batch,
+    run_fused,
+)
 from tokenyard.moe._modules import Module, array_names, chosen, form_of, note_unfused, run_unfused
 
 
@@ -40,7 +49,7 @@ def obstacle(form: Form, arrays: list[Tensor]) -> str | None:
 
 
 def learn(module: Module, arrays: list[Tensor]) -> Known:
-    places = [(each.data_ptr(), each.dtype, each.shape, each.stride()) for each in arrays]
+    places = [(each.data_ptr(), each.dtype, each.shape, each.is_contiguous()) for each in arrays]
     found = known.get(module)
     if found is not None and found.places == places:
         return found
@@ -107,4 +116,4 @@ def forward(
 
 
 def register() -> None:
-    ALL_EXPERTS_FUNCTIONS.register("tokenyard", torch.compiler.disable(forward))
+    ALL_EXPERTS_FUNCTIONS.register("tokenyard", outside_graphs(forward))

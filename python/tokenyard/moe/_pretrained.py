@@ -15,14 +15,14 @@ from tokenyard.moe import _ranks
 from tokenyard.moe._checkpoint import Checkpoint
 from tokenyard.moe._dwdp import Dwdp
 from tokenyard.moe._expert_parallel import ExpertParallel
-from tokenyard.moe._experts import Tensor, read_batch, refuse_gradients
+from tokenyard.moe._experts import Tensor, outside_graphs, read_batch, refuse_gradients
 from tokenyard.moe._modules import Module
 from tokenyard.moe._stats import Stats
 from tokenyard.moe._strategy import Local, Strategy
 
 STRATEGIES = ("dwdp", "ep", "local")
 FETCHES = ("auto", "in_place", "prefetch", "routed")  # In the order of their numbers in C++.
-LOADING_S = 3600  # Ranks that have loaded wait this long for one that is still downloading.
+LOADING_S = 600  # Ranks that have loaded wait at least this long for the others.
 # These would put the weights elsewhere, or change what from_pretrained() returns.
 REFUSED_OPTIONS = (
     "device_map",
@@ -41,8 +41,9 @@ class Link:
     def __init__(self, strategy: Strategy) -> None:
         self.strategy: Strategy | None = strategy
         self.last_stats: Stats | None = None
-        _ranks.keep(strategy)
+        _ranks.living.add(strategy)
         self.finalizer = weakref.finalize(self, _ranks.leave, strategy)
+        self.finalizer.atexit = False
 
     def forward(
         self, layer: int, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor
@@ -85,7 +86,7 @@ def from_pretrained(
             all of the next layer, and "routed" only what a layer's tokens chose.
         cache_bytes: For DWDP: room for fetched experts, besides the two buffers.
         reload: For DWDP: read a lost owner's experts from disk, rather than raise PeerLostError.
-        timeout: Seconds without an answer until a rank counts as lost.
+        timeout: Seconds without an answer until a rank counts as lost; while loading, at least 600.
         world, host: As for tokenyard.ep.Group.
         model_class: By default, the one that AutoModelForCausalLM chooses.
         options: For transformers' from_pretrained(), such as dtype and revision.
@@ -96,7 +97,11 @@ def from_pretrained(
     check_options(strategy, placement, fetch != "auto" or cache_bytes != 0, cache_bytes, options)
     place, checkpoint = find_device(device), Checkpoint()
     is_alone = strategy == "local"
-    with nullcontext(thread_worlds(1)[0]) if is_alone else world_of(world, LOADING_S) as ranks:
+    with (
+        nullcontext(thread_worlds(1)[0])
+        if is_alone
+        else world_of(world, max(timeout, LOADING_S)) as ranks
+    ):
 
         def load() -> tuple[Module, list[list[int]]]:
             model = checkpoint.load_the_rest(name, model_class, options)
@@ -104,6 +109,7 @@ def from_pretrained(
             return model, _ranks.read_placement(placement, checkpoint.layers[0].experts, ranks.size)
 
         model, held = _ranks.together(ranks, load)
+        _ranks.free_the_unneeded()
         _ranks.check_same(ranks, strategy=strategy, device=place.type, dtype=str(model.dtype))
         _ranks.check_same(ranks, model=fingerprint(model), placement=digest(str(held).encode()))
         _ranks.together(ranks, lambda: model.requires_grad_(False).to(place))
@@ -119,7 +125,7 @@ def from_pretrained(
             runner.join(model, ranks, timeout, host)
 
     model._tokenyard = link = Link(runner)
-    forward = torch.compiler.disable(link.forward)
+    forward = outside_graphs(link.forward)
     for index, layer in enumerate(checkpoint.layers):
         model.get_submodule(layer.name).forward = partial(forward, index)
     model.save_pretrained = refuse_to_save
@@ -191,6 +197,6 @@ def digest(data: bytes) -> str:
 
 
 def fingerprint(model: Module) -> str:
-    """From the start of each parameter, so that two fine-tunes of one model differ."""
+    """From the start of each parameter but the experts, of which ranks read different ones."""
     starts = (each.detach().flatten()[:256].float() for each in model.parameters())
     return digest(b"".join(start.numpy().tobytes() for start in starts))

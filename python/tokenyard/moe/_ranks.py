@@ -1,9 +1,13 @@
 """How ranks agree while they load, and outlast each other at the end."""
 
 import atexit
+import ctypes
 import json
+import math
 import operator
 import os
+import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -13,12 +17,14 @@ import numpy as np
 from tokenyard import _ep, _moe
 from tokenyard._errors import Error
 from tokenyard.ep import MismatchError, PeerLostError
+from tokenyard.moe._modules import logger
 from tokenyard.moe._strategy import Strategy
 
 T = TypeVar("T")
 
-# With the process that made each, as a forked child must not speak for it.
-living: dict[Strategy, int] = {}
+PATIENCE_S = 10
+
+living: set[Strategy] = set()
 
 
 def together(world: _ep.World, step: Callable[[], T]) -> T:
@@ -65,29 +71,48 @@ def read_placement(
     return placement
 
 
-def keep(strategy: Strategy) -> None:
-    living[strategy] = os.getpid()
-
-
 def leave(strategy: Strategy) -> None:
-    """Also lets go of every strategy that nobody needs any more."""
-    if living.get(strategy) == os.getpid():
+    if strategy in living:
         strategy.leave()
-    for each in list(living):
-        if each.has_left and not each.is_needed():
-            living.pop(each, None)
+    free_the_unneeded()
+
+
+def free_the_unneeded() -> None:
+    living.difference_update(
+        [each for each in list(living) if each.has_left and not each.is_needed()]
+    )
 
 
 def outlast(*strategies: Strategy) -> None:
     """All leave before any is waited for, since ranks may close them in different orders."""
     for strategy in strategies:
         leave(strategy)
-    for strategy in strategies:
-        while strategy.is_needed():
-            time.sleep(0.01)
-        living.pop(strategy, None)
+    note_at = time.monotonic() + PATIENCE_S
+    while needed := [each for each in strategies if each in living and each.is_needed()]:
+        if time.monotonic() > note_at:
+            note_at = math.inf
+            logger.warning("note: rank %d serves its experts until the others end", needed[0].rank)
+        time.sleep(0.01)
+    free_the_unneeded()
 
 
 @atexit.register
 def outlast_all() -> None:
-    outlast(*(strategy for strategy, maker in list(living.items()) if maker == os.getpid()))
+    # The others may be waiting for a rank that has crashed, and its launcher must see it end.
+    if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
+        for strategy in list(living):
+            strategy.abandon()
+    else:
+        outlast(*living)
+
+
+def disown_all() -> None:
+    """A forked child has neither the threads nor the shared memory, so it must not free them."""
+    shared = [each for each in living if each.name != "local"]
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(shared))
+    for strategy in shared:
+        strategy.has_left, strategy.lock = True, threading.Lock()
+        living.remove(strategy)
+
+
+os.register_at_fork(after_in_child=disown_all)

@@ -39,6 +39,10 @@ class Strategy:
         """Says that this rank runs no more. Never waits for the others."""
         self.has_left = True
 
+    def abandon(self) -> None:
+        """Leaves, and stops serving the others."""
+        self.leave()
+
     def is_needed(self) -> bool:
         """After leave(): whether the others still use this rank's experts."""
         return False
@@ -58,7 +62,7 @@ class Strategy:
 
     def check_open(self) -> None:
         if self.has_left:
-            raise Error("the model is closed", "load it again")
+            raise Error("the model is closed", "load it again; a forked process must too")
 
 
 class Local(Strategy):

@@ -9,7 +9,7 @@
 namespace tokenyard::ep {
 namespace {
 
-std::atomic<bool> is_abandoned = false;
+std::atomic<bool> is_abandoned = false, is_ours = false;
 
 void end_mpi(int exit_status, void* /*unused*/) {
   if (exit_status == 0 && !is_abandoned && !has_mpi_ended()) MPI_Finalize();
@@ -28,6 +28,7 @@ void start_mpi() {
   if (has_mpi_ended()) throw invalid("MPI has been finalised", "create the world before that");
   if (is_started != 0) return;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level), "MPI_Init_thread");
+  is_ours = true;
   on_exit(end_mpi, nullptr);
 }
 
@@ -35,6 +36,12 @@ bool has_mpi_ended() {
   int has_ended = 0;
   MPI_Finalized(&has_ended);
   return has_ended != 0;
+}
+
+bool may_call_mpi_at_any_time() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return is_ours || level == MPI_THREAD_MULTIPLE;
 }
 
 void abandon_mpi() { is_abandoned = true; }

@@ -14,6 +14,9 @@ void start_mpi();
 
 bool has_mpi_ended();
 
+// Not if the program may be making calls of its own, and asked for less than MPI_THREAD_MULTIPLE.
+bool may_call_mpi_at_any_time();
+
 // A peer is lost, so MPI_Finalize, which waits for all, must not be called.
 void abandon_mpi();
 

@@ -47,6 +47,7 @@ class MpiReader : public Reader {
   bool is_lost(int owner) const override { return owners_[owner].is_lost; }
   void leave() override { has_left_ = true; }
   bool is_needed() const override { return is_serving_; }
+  bool lets_go_of_window() const override { return is_orderly_; }
 
  private:
   struct Owner {
@@ -153,6 +154,7 @@ class MpiReader : public Reader {
 
 std::unique_ptr<Reader> expose_by_mpi(World& world, MPI_Comm communicator,
                                       std::span<std::byte> window, Nanos timeout) {
+  if (std::ranges::min(world.gather(int{may_call_mpi_at_any_time()})) == 0) return nullptr;
   MPI_Win exposed = MPI_WIN_NULL;
   auto lock = lock_mpi();
   const bool is_open = MPI_Win_create(window.data(), static_cast<MPI_Aint>(window.size()), 1,

@@ -6,7 +6,7 @@
 namespace tokenyard::ep {
 
 // Takes over `communicator`. Null, on every rank, if this MPI has no one-sided calls between these
-// hosts. Collective.
+// hosts, or lets no thread of ours serve them. Collective.
 std::unique_ptr<Reader> expose_by_mpi(World& world, MPI_Comm communicator,
                                       std::span<std::byte> window, Nanos timeout);
 

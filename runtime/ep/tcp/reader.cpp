@@ -60,6 +60,8 @@ class TcpReader : public Reader {
     for (const Slice& slice : round) {
       Descriptor& line = owners_[slice.owner];
       if (line && !receive_all(line, slice.to, slice.bytes, clock_now() + timeout_)) line = {};
+      // Its system would keep the other line open for as long as it is stopped.
+      if (!line) shutdown(readers_[slice.owner].get(), SHUT_RDWR);
     }
   }
 
@@ -73,6 +75,7 @@ class TcpReader : public Reader {
   }
 
   bool is_needed() const override { return served_ > 0; }
+  bool lets_go_of_window() const override { return true; }
 
  private:
   void serve(const Descriptor& reader) {

@@ -15,7 +15,7 @@ double read_speed(std::span<const std::byte> memory, int threads) {
     for (size_t at = 0; at < run_bytes; at += ep::kLine) {
       for (size_t run = 0; run < kRuns; ++run) {
         const std::byte* line = first + run * run_bytes + at;
-        if (at + kAhead < run_bytes) __builtin_prefetch(line + kAhead, 0, 2);
+        if (at + kAhead < run_bytes) __builtin_prefetch(line + kAhead);
         [[maybe_unused]] const std::byte read = *static_cast<const volatile std::byte*>(line);
       }
     }

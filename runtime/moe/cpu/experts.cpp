@@ -21,7 +21,7 @@ namespace {
 constexpr int kGroupRows = 192;
 constexpr size_t kSumsFloats = size_t{kGroupRows} * 192;
 constexpr int kWidestColumns = 512;
-constexpr int kTasksPerThread = 16;
+constexpr int kTasksPerThread = 8;
 
 // Aligned, and only ever grown. It starts as zeros, since kernels also compute on padding.
 template <class T>

@@ -32,8 +32,9 @@ inline constexpr int kStreamedRows = 3 * kDotRows;
 // Asks for lines at an even pace, to keep the memory busy while the arithmetic is. It may run past
 // an array, which a prefetch is allowed to.
 struct Lookahead {
+  template <int Level = 2>  // Of cache.
   HWY_INLINE void step() {
-    __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);  // NOLINT(*-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 4 - Level);  // NOLINT(*-no-int-to-ptr)
     at += pace;
   }
   uintptr_t at;
@@ -178,7 +179,7 @@ class Multiplier {
     const float* operands = turn.operands + prepared_at(at, product_.rows);
 #pragma GCC unroll 4
     for (int stream = 0; stream < kStreams; ++stream) {
-      Lookahead{address_of(turn.lines[stream]) + turn.ahead.at}.step();
+      Lookahead{address_of(turn.lines[stream]) + turn.ahead.at}.template step<1>();
       const Words words = load_some<uint32_t>(turn.lines[stream] + at, bytes);
 #pragma GCC unroll 2
       for (int part = 0; part < kParts; ++part) {

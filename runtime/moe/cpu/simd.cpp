@@ -127,7 +127,7 @@ std::vector<const Kernels*> simd_kernels(int type) {
   static const SimdKernels<WidenedMath> widened;
   static const SimdKernels<PairedMath> paired;
   if (type == TY_EP_F32) return {&for_f32};
-#if HWY_TARGET == HWY_AVX3
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   if (!__builtin_cpu_supports("avx512bf16")) return {&widened};
   // AMD's multiply pairs as fast as single values. Intel's do not.
   if (__builtin_cpu_is("amd")) return {&paired, &widened};

@@ -66,7 +66,7 @@ struct WidenedMath : F32Math {
 struct PairedMath : F32Math {
   static constexpr ptrdiff_t kValueBytes = 2;
   static HWY_INLINE Floats mul_add(Floats a, Floats b, Floats sum) {
-#if HWY_TARGET == HWY_AVX3
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));  // Not in Highway 1.0.
 #else
     for (const int which : {1, 0}) {

@@ -30,9 +30,15 @@ class HostTransport : public Transport {
         rank_(world.rank()),
         places_(world.gather(ep::Place::here(setup.host))),
         // Pages that are never written cost nothing.
-        windows_(world, places_, window_bytes()) {}
+        windows_(std::make_unique<ep::SharedWindows>(world, places_, window_bytes())) {}
 
-  std::byte* share_of(int rank) const override { return windows_.of(rank); }
+  ~HostTransport() override {
+    if (reader_ != nullptr && !reader_->lets_go_of_window()) std::ignore = windows_.release();
+  }
+  HostTransport(const HostTransport&) = delete;
+  HostTransport& operator=(const HostTransport&) = delete;
+
+  std::byte* share_of(int rank) const override { return windows_->of(rank); }
 
   std::byte* allocate_buffers(size_t bytes) override {
     void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -111,7 +117,7 @@ class HostTransport : public Transport {
   TransportSetup setup_;
   int rank_;
   std::vector<ep::Place> places_;
-  ep::SharedWindows windows_;
+  std::unique_ptr<ep::SharedWindows> windows_;
   std::unique_ptr<std::byte, Unmap> buffers_;
   std::unique_ptr<ep::Reader> reader_;
 };

@@ -33,42 +33,56 @@ class TimeIsUpError(Exception):
     pass
 
 
+class Shared(ctypes.Structure):
+    _fields_ = (("is_over", ctypes.c_bool), ("stopped_s", ctypes.c_double))
+
+
 class Rank:
     """Prefills one prompt after another, and counts each layer's part of it when that is done."""
 
-    def __init__(self, name: str, strategy: str, rank: int, tokens: Any, is_over: Any) -> None:
-        self._model = moe.from_pretrained(
-            name, dtype="bfloat16", timeout=TIMEOUT_S, **STRATEGIES[strategy]
-        )
-        self._rank, self._tokens, self._is_over = rank, tokens, is_over
+    def __init__(self, name: str, strategy: str, rank: int, tokens: Any, shared: Shared) -> None:
+        # The model's stopwatch must not count the other strategies' turns.
+        wall = time.perf_counter
+        time.perf_counter = lambda: wall() - shared.stopped_s
+        options = STRATEGIES[strategy]
+        self._model = moe.from_pretrained(name, dtype="bfloat16", timeout=TIMEOUT_S, **options)
+        self._rank, self._tokens, self._shared = rank, tokens, shared
         layers = [module for module in self._model.modules() if is_experts(module)]
         self._layers, self._length = len(layers), 0
+        self._entered = self._inside_s = 0.0
         for layer in layers:
+            layer.register_forward_pre_hook(self._enter)
             layer.register_forward_hook(self._count)
         self.skew = self._warm_up(layers)
 
     def work(self, lengths: Sequence[int], seed: int) -> dict[str, Any]:
         torch.manual_seed(seed + self._rank)
-        before, start = moe.stats(self._model), time.perf_counter()
+        before, start, self._inside_s = moe.stats(self._model), time.perf_counter(), 0
         try:
             for length in itertools.cycle(lengths):
                 self._prefill(length)
         except TimeIsUpError:
             pass
         took, after = time.perf_counter() - start, moe.stats(self._model)
-        shares = {
-            part: (getattr(after, f"{part}_s") - getattr(before, f"{part}_s")) / took
-            for part in ("compute", "fetch", "stall")
+        computed = after.compute_s - before.compute_s
+        return {
+            "compute_share": computed / took,
+            "stall_share": max(self._inside_s - computed, 0) / took,
+            "expert_bytes": after.share_bytes + after.buffer_bytes,
+            "skew": self.skew,
         }
-        return shares | {"expert_bytes": after.share_bytes + after.buffer_bytes, "skew": self.skew}
 
     def _prefill(self, length: int) -> None:
         self._length = length
         vocabulary = self._model.get_input_embeddings().num_embeddings
         self._model(torch.randint(vocabulary, (1, length)), logits_to_keep=1)
 
+    def _enter(self, *_: object) -> None:
+        self._entered = time.perf_counter()
+
     def _count(self, *_: object) -> None:
-        if self._is_over.value:
+        self._inside_s += time.perf_counter() - self._entered
+        if self._shared.is_over:
             raise TimeIsUpError
         self._tokens[self._rank] += self._length / self._layers
 
@@ -111,13 +125,14 @@ class Crew:
         context = multiprocessing.get_context("spawn")
         self.strategy = strategy
         self._tokens = context.RawArray("d", len(cores))
-        self._is_over = context.RawValue("b")
+        self._shared = context.RawValue(Shared)
+        self._stopped_at = 0.0
         self._lines, self._processes = [], []
         shared = dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(len(cores)))
         shared |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(next(ports))}
         for rank, core in enumerate(cores):
             ours, theirs = context.Pipe()
-            arguments = name, strategy, rank, self._tokens, self._is_over
+            arguments = name, strategy, rank, self._tokens, self._shared
             process = context.Process(
                 target=serve, args=(theirs, core, shared | {"RANK": str(rank)}, *arguments)
             )
@@ -137,7 +152,7 @@ class Crew:
         return found
 
     def begin(self, lengths: Sequence[Sequence[int]], seed: int) -> None:
-        self._is_over.value = False
+        self._shared.is_over = False
         self._tokens[:] = [0] * len(self._lines)
         for line, own in zip(self._lines, lengths, strict=True):
             line.send((own, seed))
@@ -145,21 +160,29 @@ class Crew:
     def run_for(self, seconds: float) -> float:
         """Returns how long it really was."""
         start = time.perf_counter()
-        self.signal(signal.SIGCONT)
+        self._go_on()
         time.sleep(seconds)
-        self.signal(signal.SIGSTOP)
+        self.stop()
         return time.perf_counter() - start
 
     def end(self) -> tuple[float, list[Any]]:
         """The tokens of all ranks, and what each has to say."""
         tokens = sum(self._tokens)
-        self._is_over.value = True
-        self.signal(signal.SIGCONT)
+        self._shared.is_over = True
+        self._go_on()
         answers = self.answers()
-        self.signal(signal.SIGSTOP)
+        self.stop()
         return tokens, answers
 
-    def signal(self, number: int) -> None:
+    def stop(self) -> None:
+        self._signal(signal.SIGSTOP)
+        self._stopped_at = time.perf_counter()
+
+    def _go_on(self) -> None:
+        self._shared.stopped_s += time.perf_counter() - self._stopped_at
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
         for process in self._processes:
             if process.pid is not None and process.is_alive():
                 os.kill(process.pid, number)

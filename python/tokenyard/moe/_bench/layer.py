@@ -118,16 +118,20 @@ def time_case(
     }
 
 
-def time_model(model: Module, ids: Tensor, stock: str) -> dict[str, float]:
+def time_model(model: Module, ids: Tensor, timings: list[dict[str, Any]]) -> dict[str, float]:
+    """transformers has the back end that was best at the most tokens, and then at the fewest."""
+    by_size = [each["transformers_back_end"] for each in sorted(timings, key=lambda t: t["tokens"])]
+    stock = by_size[-1].replace("batched_mm", "grouped_mm"), by_size[0]
     times = defaultdict(list)
     for _ in range(3):
-        for key, name in ("ours", "tokenyard"), ("transformers", stock):
-            model.set_experts_implementation(name)
+        for key, (prefill, decode) in ("ours", ("tokenyard",) * 2), ("transformers", stock):
             cache = transformers.DynamicCache(config=model.config)
             step = partial(model, past_key_values=cache, logits_to_keep=1)
+            model.set_experts_implementation(prefill)
             times[f"{key}_prefill"].append(
                 timed(partial(step, ids[:, :PROMPT_TOKENS])) / PROMPT_TOKENS
             )
+            model.set_experts_implementation(decode)
             for token in ids[0, PROMPT_TOKENS : PROMPT_TOKENS + NEW_TOKENS]:
                 times[f"{key}_decode"].append(timed(partial(step, token.view(1, 1))))
     return {key: 1 / statistics.median(each) for key, each in times.items()}
@@ -171,7 +175,7 @@ def measure(options: Namespace) -> dict[str, Any]:
             time_case(layers, batches, n, contenders, options.seconds / 2) for n in options.tokens
         ]
         if dtype == torch.bfloat16:
-            whole = time_model(model, ids, timings[-1]["transformers_back_end"])
+            whole = time_model(model, ids, timings)
     return {
         "threads": torch.get_num_threads(),
         "layer": timings,

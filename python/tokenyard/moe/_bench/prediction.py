@@ -17,6 +17,7 @@ from tokenyard import _moe
 
 SIMULATED_STEPS = 64
 NOMINAL_TFLOPS = 0.1
+SLICE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Core:
         for _ in range(5):
             reads.append(_moe.read_speed(source.ctypes.data, source.nbytes, 1))
             start = time.perf_counter()
-            target[:] = source
+            for first in range(0, len(source), SLICE_BYTES):
+                target[first : first + SLICE_BYTES] = source[first : first + SLICE_BYTES]
             copies.append(source.nbytes / (time.perf_counter() - start))
         return cls(statistics.median(reads) / 1e9, statistics.median(copies) / 1e9)
 
@@ -42,8 +44,10 @@ class Simulator:
     ) -> None:
         self._folder, self._ranks = folder, len(lengths)
         transformers.AutoConfig.from_pretrained(model, dtype="bfloat16").save_pretrained(folder)
+        # A core has no copy engine. The simulator charges a step its pulls' bytes over the memory's
+        # nominal speed, so that is the speed of a copy here, and kernels read faster than it.
         (folder / "core.toml").write_text(
-            f"memory_gib = 4096\nmemory_gb_per_s = {core.read_gb_per_s}\n"
+            f"memory_gib = 4096\nmemory_gb_per_s = {core.copy_gb_per_s}\n"
             f"bf16_tflops = {NOMINAL_TFLOPS}\n"
             f"gpus_per_node = {self._ranks}\nlink_gb_per_s = {core.copy_gb_per_s}\n"
         )
@@ -54,9 +58,10 @@ class Simulator:
             "ms,input,output\n" + "".join(f"0,{n},1\n" for n in prompts)
         )
         self._tokens, self._longest = sum(prompts), max(prompts)
-        # A core reaches the speeds that were measured on it, and its kernel pads no rows.
-        self._coefficients = dict.fromkeys(("gemm_memory", "expert_memory", "link_bandwidth"), 1.0)
-        self._coefficients |= {"expert_skew": skew, "expert_tile_rows": 1e-3}
+        reading = core.read_gb_per_s / core.copy_gb_per_s
+        self._coefficients = dict.fromkeys(("gemm_memory", "expert_memory"), reading)
+        self._coefficients |= {"link_bandwidth": 1.0, "expert_skew": skew}
+        self._coefficients |= {"expert_tile_rows": 1e-3}  # The kernel pads no rows.
         self._coefficients |= {"gemm_compute": 1.0, "expert_compute": 1.0}
 
     def run(self, **layout: int) -> tuple[float, float]:
@@ -102,7 +107,7 @@ def predict(
     ranks = len(lengths)
     with tempfile.TemporaryDirectory() as folder:
         simulator = Simulator(Path(folder), model, core, lengths, local["skew"])
-        simulator.calibrate(local["tokens_per_s"], local["compute"])
+        simulator.calibrate(local["tokens_per_s"], local["compute_share"])
         base = simulator.run(replicas=ranks)[0]
         return {
             "ep": simulator.run(dp=ranks)[0] / base,

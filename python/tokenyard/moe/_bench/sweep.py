@@ -7,7 +7,6 @@ get the cores in short turns: the others are stopped meanwhile.
 import math
 import os
 import re
-import signal
 import statistics
 from argparse import Namespace
 from contextlib import ExitStack, closing
@@ -17,25 +16,35 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from numpy.typing import ArrayLike
 
 from tokenyard._errors import Error
 from tokenyard.moe._bench.crew import STRATEGIES, Crew
 from tokenyard.moe._bench.prediction import Core, predict
 
 TURN_S = 0.2
-STRATUM, STRATA = 4, 64
+STRATUM, CANDIDATES = 4, 512
 PROCESS_BYTES = 500 << 20
 
 
 def draw_lengths(mean: int, sigma: float, ranks: int, seed: int, longest: int) -> list[list[int]]:
-    """Few prompts fit in a run, so each run of four has one from each quarter of the log-normal."""
+    """Too few prompts fit in the time for chance to even out. So each run of four has one from each
+    quarter of the log-normal, in an order whose imbalance is near that of independent draws.
+    """
     random, normal = np.random.default_rng(seed), statistics.NormalDist()
     edges = [-math.inf, *(normal.inv_cdf(i / STRATUM) for i in range(1, STRATUM)), math.inf]
     # The mean of each quarter, as a multiple of the whole's.
     means = STRATUM * np.diff([normal.cdf(edge - sigma) for edge in edges])
     lengths = np.clip((mean * means).round(), 1, longest).astype(int)
-    runs = random.permuted(np.tile(lengths, (ranks, STRATA, 1)), axis=2)
-    return [own.flatten().tolist() for own in runs]
+    runs = random.permuted(np.tile(lengths, (CANDIDATES, ranks, 1)), axis=2)
+    independent = imbalance(random.lognormal(0, sigma, (ranks, 100_000)))
+    typical = sorted(runs, key=lambda run: abs(imbalance(run) - independent))[: CANDIDATES // 8]
+    return [own.tolist() for own in np.concatenate(typical, axis=1)]
+
+
+def imbalance(lengths: ArrayLike) -> float:
+    """Of [ranks, steps]: a step's longest prompt, as a multiple of the mean."""
+    return float(np.max(lengths, axis=0).mean() / np.mean(np.asarray(lengths)))
 
 
 def those_begun(lengths: list[list[int]], tokens: float) -> list[list[int]]:
@@ -99,7 +108,7 @@ def measure(options: Namespace) -> dict[str, Any]:
             ]
             for crew in crews:
                 crew.answers()
-                crew.signal(signal.SIGSTOP)
+                crew.stop()
             for case in cases:
                 lengths = draw_lengths(
                     case["input_len"], case["sigma"], len(cores), options.seed, longest
@@ -109,7 +118,7 @@ def measure(options: Namespace) -> dict[str, Any]:
                 begun = those_begun(lengths, found.get("ep", found["local"])["tokens"])
                 if "ep" in found:
                     case["steps"] = len(begun[0])
-                    case["imbalance"] = float(np.max(begun, axis=0).mean() / np.mean(begun))
+                    case["imbalance"] = imbalance(begun)
                 try:
                     predicted = predict(options.model, core, begun, found["local"])
                 except Error as error:
@@ -121,5 +130,5 @@ def measure(options: Namespace) -> dict[str, Any]:
                         "over_local": each["tokens_per_s"] / found["local"]["tokens_per_s"],
                         "predicted_over_local": predicted.get(name),
                         "expert_bytes": int(each["expert_bytes"]),
-                    } | {f"{part}_share": each[part] for part in ("compute", "fetch", "stall")}
+                    } | {key: each[key] for key in ("compute_share", "stall_share")}
     return {"ranks": options.ranks, "sweep": cases, "notes": sorted(notes)}

@@ -19,7 +19,6 @@ namespace {
 namespace nb = nanobind;
 
 using Released = nb::call_guard<nb::gil_scoped_release>;
-using Table = nb::ndarray<const int64_t, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu>;
 using Places = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 template <class T = std::byte>
@@ -34,14 +33,12 @@ Form make_form(int type, int hidden, int inner, int gating, bool is_transposed, 
           is_transposed, {static_cast<Activation>(activation), slope, limit, shift}};
 }
 
-void run(Experts& experts, const Form& form, const Table& table, int tokens, int top_k,
+void run(Experts& experts, const Form& form, const nb::bytes& table, int tokens, int top_k,
          uintptr_t input, uintptr_t choices, uintptr_t scales, uintptr_t output,
          bool scales_are_bf16, int threads, uintptr_t stream) {
+  const std::span weights(static_cast<const Weights*>(table.data()),
+                          table.size() / sizeof(Weights));
   const nb::gil_scoped_release released;
-  std::vector<Weights> weights(table.shape(0));
-  for (size_t i = 0; i < weights.size(); ++i) {
-    weights[i] = {at(table(i, 0)), at(table(i, 1)), at(table(i, 2)), at(table(i, 3))};
-  }
   std::vector<float> widened(scales_are_bf16 ? static_cast<size_t>(tokens) * top_k : 0);
   std::ranges::transform(std::span(at<uint16_t>(scales), widened.size()), widened.begin(),
                          ep::Bf16::widen);

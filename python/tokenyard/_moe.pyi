@@ -14,8 +14,8 @@ class Form:
 
 @final
 class Experts:
-    def run(self, form: Form, table: NDArray[np.int64], /, *batch_and_launch: int) -> None:
-        """A row of `table` is an expert's Weights; then Batch, scales_are_bf16, Launch."""
+    def run(self, form: Form, table: bytes, /, *batch_and_launch: int) -> None:
+        """`table` has each expert's Weights; then Batch, scales_are_bf16, Launch."""
 
 @final
 class Shares:

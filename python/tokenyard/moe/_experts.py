@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from tokenyard import _moe
 from tokenyard._errors import Error
@@ -18,7 +17,6 @@ from tokenyard.ep._group import number_of
 
 Tensor: TypeAlias = Any
 Gating: TypeAlias = Literal["none", "concatenated", "interleaved"]
-Table: TypeAlias = NDArray[np.int64]  # For each expert, the addresses of its four arrays, or 0.
 
 # In the order of their numbers in C++.
 TYPES = (torch.float32, torch.bfloat16)
@@ -90,6 +88,13 @@ def on(device: Any) -> AbstractContextManager[object]:
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
+def table_of(columns: Sequence[Any]) -> bytes:
+    """Each expert's Weights, from the addresses of each of ARRAYS. Biases may be left out."""
+    table = np.zeros((len(ARRAYS), len(columns[0])), np.intp)
+    table[: len(columns)] = columns
+    return table.tobytes("F")
+
+
 def dense(array: Tensor, dtype: Any) -> Tensor:
     # Each layer's weights push PyTorch out of the caches, so even an idle operator is slow.
     if array.dtype is dtype and array.is_contiguous() and not array.is_neg():
@@ -113,21 +118,21 @@ def read_batch(form: Form, device: Any, tokens: Tensor, choices: Tensor, scales:
     return dense(choices if choices.is_cpu else choices.cpu(), torch.int64)
 
 
-def run_fused(form: Form, table: Table, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
+def run_fused(form: Form, table: bytes, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
     """On a batch that read_batch() has seen. The result has the tokens' type."""
     rows, gpu = dense(tokens, form.dtype), tokens.get_device()
     is_narrow = gpu < 0 and scales.dtype is torch.bfloat16
     scales = dense(scales, torch.bfloat16 if is_narrow else torch.float32)
     output = torch.empty_like(rows)
     arrays = rows.data_ptr(), choices.data_ptr(), scales.data_ptr(), output.data_ptr()
-    call = form.native, table, *choices.shape, *arrays, is_narrow
+    call = *choices.shape, *arrays, is_narrow
     if gpu < 0:
         kernels = take_kernels(gpu)
-        kernels.run(*call, torch.get_num_threads(), 0)
+        kernels.run(form.native, table, *call, torch.get_num_threads(), 0)
     else:
         with torch.cuda.device(gpu):
             kernels = take_kernels(gpu)
-            kernels.run(*call, 1, torch.cuda.current_stream().cuda_stream)
+            kernels.run(form.native, table, *call, 1, torch.cuda.current_stream().cuda_stream)
     idle[gpu].append(kernels)
     return output if rows is tokens else output.to(tokens.dtype)
 
@@ -184,10 +189,11 @@ class Experts:
         if self._device.type not in ("cpu", "cuda"):
             raise Error(f"the experts are on {self._device}", "use a CPU or a CUDA GPU")
         _ = form.native  # Checks the type and the names.
-        self._table = np.zeros((len(down), len(ARRAYS)), np.int64)
+        columns = []
         self._kept = []
         for column, arrays in enumerate((up, down, up_bias, down_bias)):
             if arrays is None and column >= 2:
+                columns.append([0] * len(down))
                 continue
             if arrays is None or len(arrays) != len(down):
                 raise Error(
@@ -195,8 +201,9 @@ class Experts:
                 )
             for expert, array in enumerate(arrays):
                 self._check(array, f"{ARRAYS[column]}[{expert}]", form.shapes[column])
-                self._table[expert, column] = array.data_ptr()
-                self._kept.append(array.detach())
+            columns.append([array.data_ptr() for array in arrays])
+            self._kept += [array.detach() for array in arrays]
+        self._table = table_of(columns)
 
     def __call__(self, tokens: Tensor, experts: Tensor, weights: Tensor) -> Tensor:
         """For each of [tokens, hidden], the weighted sum of its [tokens, top_k] experts' outputs.

@@ -1,34 +1,34 @@
 """experts_implementation="tokenyard": the kernels, on a stock model's own parameters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 from torch.autograd.function import once_differentiable
 from transformers.integrations.moe import ALL_EXPERTS_FUNCTIONS
 
 from tokenyard.moe._experts import (
-    ARRAYS,
     TYPES,
     Form,
-    Table,
     Tensor,
     outside_graphs,
     read_batch,
     run_fused,
+    table_of,
 )
 from tokenyard.moe._modules import Module, array_names, chosen, form_of, note_unfused, run_unfused
 
 
-@dataclass
+@dataclass(frozen=True)
 class Known:
     """What is known of a module, for as long as its parameters stay where they are."""
 
+    names: tuple[str, ...]
     places: object
     form: Form
-    table: Table | None  # None if the kernels cannot run it.
+    device: Any
+    table: bytes | None  # None if the kernels cannot run it.
 
 
 known: WeakKeyDictionary[Module, Known] = WeakKeyDictionary()
@@ -48,22 +48,23 @@ def obstacle(form: Form, arrays: list[Tensor]) -> str | None:
     return None
 
 
-def learn(module: Module, arrays: list[Tensor]) -> Known:
-    places = [(each.data_ptr(), each.dtype, each.shape, each.is_contiguous()) for each in arrays]
+def learn(module: Module) -> tuple[Known, list[Tensor]]:
+    """Also returns its arrays."""
     found = known.get(module)
-    if found is not None and found.places == places:
-        return found
+    names = found.names if found else array_names(module)
+    own = module._parameters  # Its __getattr__ is slow.
+    arrays = [own[name] if name in own else getattr(module, name) for name in names]
+    places = [(each.data_ptr(), each.dtype, each.shape, each.is_contiguous()) for each in arrays]
+    if found and found.places == places:
+        return found, arrays
     form, is_fused = form_of(module)
-    found = known[module] = Known(places, form, None)
+    table = None
     if reason := obstacle(form, arrays):
         note_unfused(type(module).__name__, reason)
     elif is_fused:
-        table = np.zeros((len(arrays[0]), len(ARRAYS)), np.int64)
-        for column, array in enumerate(arrays):
-            step = array.stride(0) * array.element_size()
-            table[:, column] = array.data_ptr() + step * np.arange(len(array))
-        known[module] = found = replace(found, table=table)
-    return found
+        table = table_of([[expert.data_ptr() for expert in array] for array in arrays])
+    known[module] = Known(names, places, form, arrays[0].device, table)
+    return known[module], arrays
 
 
 def unfused(
@@ -105,9 +106,8 @@ def forward(
     module: Module, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor
 ) -> Tensor:
     tokens, experts, weights = hidden_states, top_k_index, top_k_weights
-    arrays = [getattr(module, name) for name in array_names(module)]
-    found = learn(module, arrays)
-    choices = read_batch(found.form, arrays[0].device, tokens, experts, weights)
+    found, arrays = learn(module)
+    choices = read_batch(found.form, found.device, tokens, experts, weights)
     if found.table is None:
         return unfused(module, choices, tokens, weights, *arrays)
     if torch.is_grad_enabled():

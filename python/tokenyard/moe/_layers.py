@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from tokenyard import _moe
-from tokenyard.moe._experts import ARRAYS, Form, Tensor, run_fused
+from tokenyard.moe._experts import Form, Tensor, run_fused, table_of
 from tokenyard.moe._modules import Module, array_names, chosen, form_of, run_unfused
 
 ALIGNMENT = 256
@@ -26,6 +26,7 @@ class Layer:
     experts: int
     form: Form
     is_fused: bool
+    _last_table: tuple[bytes, bytes] = (b"", b"")
 
     @classmethod
     def of(cls, name: str, module: Module) -> "Layer":
@@ -69,9 +70,9 @@ class Layer:
     ) -> Tensor:
         """`choices` index the records' addresses, and the experts' numbers in the model."""
         if self.is_fused:
-            table = np.zeros((len(places), len(ARRAYS)), np.int64)
-            table[:, : len(self.offsets) - 1] = places[:, None] + self.offsets[:-1]
-            return run_fused(self.form, table, tokens, choices, scales)
+            if (key := places.tobytes()) != self._last_table[0]:
+                self._last_table = key, table_of([places + offset for offset in self.offsets[:-1]])
+            return run_fused(self.form, self._last_table[1], tokens, choices, scales)
         experts = {}
         for choice in chosen(choices, len(places)):
             record = _moe.bytes_at(int(places[choice]), self.offsets[-1], tokens.device.index)

@@ -171,6 +171,8 @@ def measure(options: Namespace) -> dict[str, Any]:
     timings, whole = [], {}
     for dtype in torch.bfloat16, torch.float32:
         store_as(dtype, layers)
+        for layer, batch in zip(layers, batches, strict=True):  # Ours first learns each one's gate.
+            by_name("tokenyard", layer, [each[:1] for each in batch])()
         timings += [
             time_case(layers, batches, n, contenders, options.seconds / 2) for n in options.tokens
         ]

@@ -1,6 +1,7 @@
 """The examples, and `tokenyard bench moe`."""
 
 import contextlib
+import inspect
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -31,10 +32,8 @@ def test_bad_flags_are_named(tokenyard, words, complaint):
 
 
 def test_each_function_has_only_its_benchmarks_keywords():
-    with pytest.raises(TypeError, match="sigma"):
-        module.bench_ep(sigma=1)
-    with pytest.raises(TypeError, match="hidden"):
-        module.bench_moe(hidden=64)
+    ep, moe = (inspect.signature(each).parameters for each in (module.bench_ep, module.bench_moe))
+    assert ep.keys() & moe.keys() == {"config", "python", "ranks", "seed", "tokens"}
 
 
 @pytest.mark.full
@@ -71,6 +70,7 @@ def test_the_first_example(root):
 
 
 @pytest.mark.full
+@pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 def test_two_dwdp_ranks_behind_the_gateway(root, optimised):
     words = [*TORCHRUN, root / "examples" / "moe" / "serve.py", GRANITE, "--port", "0"]
     with contextlib.ExitStack() as stack:

@@ -21,7 +21,7 @@ struct alignas(16) uint4 {
 };
 
 struct dim3 {
-  explicit constexpr dim3(unsigned first = 1) : x(first) {}
+  constexpr dim3(unsigned first = 1) : x(first) {}
   unsigned x;
 };
 

@@ -9,6 +9,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 add_subdirectory(ep)
 add_subdirectory(moe)
+add_subdirectory(fourier)
 if(NOT TOKENYARD_COMMAND)
   return()
 endif()

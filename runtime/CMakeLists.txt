@@ -48,5 +48,13 @@ function(tokenyard_runtime_part target)
     RUNTIME DESTINATION ${runtime_programs})
 endfunction()
 
+# For moe/cpu/threads.h. ThreadSanitizer cannot see OpenMP's barriers.
+find_package(OpenMP QUIET COMPONENTS CXX)
+add_library(runtime_threads INTERFACE)
+if(OpenMP_CXX_FOUND AND NOT TOKENYARD_SANITIZE_THREADS)
+  target_link_libraries(runtime_threads INTERFACE OpenMP::OpenMP_CXX)
+endif()
+
 add_subdirectory(ep)
 add_subdirectory(moe)
+add_subdirectory(fourier)

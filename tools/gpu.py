@@ -19,14 +19,14 @@ def passes(*command: str | Path, **environment: str) -> bool:
 
 
 def stage_package(build: Path) -> Path:
-    """tokenyard.ep and .moe without tokenyard._core, which needs the command's libraries."""
+    """The runtime's packages without tokenyard._core, which needs the command's libraries."""
     package = build / "staged" / "tokenyard"
     shutil.rmtree(package, ignore_errors=True)
-    for name in "ep", "moe":
+    for name in "ep", "fourier", "moe":
         shutil.copytree(ROOT / "python" / "tokenyard" / name, package / name)
     shutil.copy(ROOT / "python" / "tokenyard" / "_errors.py", package)
     (package / "__init__.py").write_text("from tokenyard._errors import Error\n")
-    for module in [*build.glob("python/ep/_ep.*.so"), *build.glob("python/moe/_moe.*.so")]:
+    for module in build.glob("python/*/_*.so"):
         shutil.copy(module, package)
     return package.parent
 
@@ -61,7 +61,8 @@ def main() -> int:
     results.append(passes(moe_suite, "--threads", "3", CUDA_VISIBLE_DEVICES=one_gpu))
     results.append(passes(*torchrun, "--nproc-per-node=3", moe_suite))  # Through CUDA IPC.
     names = "ep/test_ep_torch.py", "moe/test_moe_experts.py", "moe/test_moe_loading.py"
-    tests = [ROOT / "tests" / name for name in names]
+    results.append(passes(build / "bin" / "fourier_suite_cuda", "--threads", "1"))
+    tests = [ROOT / "tests" / name for name in (*names, "fourier/test_fourier_adapter.py")]
     results.append(passes(*pytest, *tests, PYTHONPATH=str(stage_package(build))))
     if not all(results):
         print(f"gpu: {results.count(False)} of {len(results)} runs failed")

@@ -198,7 +198,7 @@ def get_include() -> str:
 if not typing.TYPE_CHECKING:  # Or type checkers would accept any name.
 
     def __getattr__(name: str) -> object:
-        """Imports the runtime's packages on first use, since `moe` brings in PyTorch."""
-        if name not in ("ep", "moe"):
+        """Imports the runtime's packages on first use, since two of them bring in PyTorch."""
+        if name not in ("ep", "fourier", "moe"):
             raise AttributeError(f"module 'tokenyard' has no attribute {name!r}")
         return importlib.import_module(f"tokenyard.{name}")

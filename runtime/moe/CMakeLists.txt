@@ -1,15 +1,9 @@
-find_package(OpenMP QUIET COMPONENTS CXX)
-
 add_library(moe_groups STATIC groups.cpp)
 target_link_libraries(moe_groups PUBLIC ep_common)
 
 add_library(moe STATIC cpu/bandwidth.cpp cpu/experts.cpp cpu/plain.cpp dwdp/host_transport.cpp
   dwdp/shares.cpp dwdp/slots.cpp)
-target_link_libraries(moe PUBLIC moe_groups ep_system tokenyard_ep)
-# ThreadSanitizer cannot see OpenMP's barriers.
-if(OpenMP_CXX_FOUND AND NOT TOKENYARD_SANITIZE_THREADS)
-  target_link_libraries(moe PRIVATE OpenMP::OpenMP_CXX)
-endif()
+target_link_libraries(moe PUBLIC moe_groups ep_system tokenyard_ep PRIVATE runtime_threads)
 if(hwy_FOUND)
   target_sources(moe PRIVATE cpu/simd.cpp)
   target_link_libraries(moe PUBLIC hwy::hwy)

@@ -9,14 +9,16 @@ add_library(ep_cases OBJECT EXCLUDE_FROM_ALL ${cases})
 target_include_directories(ep_cases PRIVATE ..)
 target_link_libraries(ep_cases PRIVATE ep_headers)
 
-add_executable(ep_suite EXCLUDE_FROM_ALL)
-target_link_libraries(ep_suite PRIVATE suite_harness ep_cases ep_on_cpu)
-add_custom_target(runtime_tests DEPENDS runtime ep_suite)
+add_custom_target(runtime_tests DEPENDS runtime)
+function(suite_program name cases device)
+  add_executable(${name} EXCLUDE_FROM_ALL)
+  target_link_libraries(${name} PRIVATE suite_harness ${cases} ${device})
+  add_dependencies(runtime_tests ${name})
+endfunction()
 
+suite_program(ep_suite ep_cases ep_on_cpu)
 if(TARGET ep_on_cuda)
-  add_executable(ep_suite_cuda EXCLUDE_FROM_ALL)
-  target_link_libraries(ep_suite_cuda PRIVATE suite_harness ep_cases ep_on_cuda)
-  add_dependencies(runtime_tests ep_suite_cuda)
+  suite_program(ep_suite_cuda ep_cases ep_on_cuda)
 endif()
 
 # The CUDA back end's own source over an emulated runtime, as a plug-in in a folder of its own. The
@@ -36,7 +38,5 @@ if(TARGET Boost::context AND NOT TOKENYARD_SANITIZE AND NOT TOKENYARD_SANITIZE_T
   add_library(ep_on_emulator STATIC EXCLUDE_FROM_ALL ${ep}/client/cuda.cpp ${ep}/client/ranks.cpp)
   target_link_libraries(ep_on_emulator PUBLIC ep_common ep_emulated tokenyard_ep)
 
-  add_executable(ep_suite_emulated EXCLUDE_FROM_ALL)
-  target_link_libraries(ep_suite_emulated PRIVATE suite_harness ep_cases ep_on_emulator)
-  add_dependencies(runtime_tests ep_suite_emulated)
+  suite_program(ep_suite_emulated ep_cases ep_on_emulator)
 endif()

@@ -13,6 +13,7 @@
 
 #include "base/units.h"
 #include "moe/cpu/kernels.h"
+#include "moe/cpu/transpose-inl.h"
 #include "moe/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -42,20 +43,6 @@ struct Lookahead {
 };
 
 HWY_INLINE uintptr_t address_of(const void* place) { return reinterpret_cast<uintptr_t>(place); }
-
-HWY_INLINE void transpose(Words (&square)[kLanes]) {
-#pragma GCC unroll 4
-  for (int round = 1; round < kLanes; round *= 2) {
-    Words dealt[kLanes];
-#pragma GCC unroll 8
-    for (ptrdiff_t i = 0; i < kLanes / 2; ++i) {
-      dealt[i] = hn::ConcatEven(kWords, square[2 * i + 1], square[2 * i]);
-      dealt[i + kLanes / 2] = hn::ConcatOdd(kWords, square[2 * i + 1], square[2 * i]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) square[i] = dealt[i];
-  }
-}
 
 // The sums of neighbouring lanes: those of `low`, then those of `high`.
 HWY_INLINE Floats fold(Floats low, Floats high) {
@@ -316,7 +303,7 @@ class Multiplier {
     Words square[kLanes];
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) square[i] = load_words(from + i * stride);
-    transpose(square);
+    transpose(kWords, square);
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) put(square[i], to + i * kPanel);
   }

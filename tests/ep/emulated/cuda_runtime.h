@@ -32,6 +32,12 @@ inline void __syncthreads() { __syncthreads_or(0); }
 unsigned __reduce_max_sync(unsigned mask, unsigned value);
 void __nanosleep(unsigned nanoseconds);
 
+// Enough for the kernels of cudaLaunchKernelEx, whose threads run one after another.
+template <class T>
+void atomicAdd(T* place, T value) {
+  *place += value;
+}
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorMemoryAllocation,

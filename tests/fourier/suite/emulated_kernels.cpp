@@ -1,0 +1,2 @@
+// The back end's kernels, compiled for the host.
+#include "fourier/cuda.cu"  // NOLINT(bugprone-suspicious-include)

@@ -21,7 +21,11 @@ TASKS = ("banking77", "clinc150", "cad_nli")
 TARGETS = ["query", "value"]
 BATCH, LONGEST = 32, 64
 HEAD_RATE = 1e-2
-QUICK = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, "attn_implementation": "eager"}
+QUICK = {
+    "hidden_dropout_prob": 0,
+    "attention_probs_dropout_prob": 0,
+    "attn_implementation": "eager",
+}
 LAYER_BUDGET = 8 * (384 + 384) // 4
 
 # Each has the rate that its search starts from.
@@ -31,10 +35,12 @@ METHODS: dict[str, tuple[Any, float]] = {
         peft.FourierFTConfig(n_frequency=LAYER_BUDGET, init_weights=True, target_modules=TARGETS),
         3e-2,
     ),
-    "ours": (fourier.FourierConfig(), 1e-3),
-    "no router": (fourier.FourierConfig(router_bands=0), 1e-3),
-    "no bands": (fourier.FourierConfig(banded=False), 1e-3),
-    "real only": (fourier.FourierConfig(complex_coefficients=False), 1e-3),
+    "ours": (fourier.FourierConfig(), 2e-3),
+}
+ABLATIONS = {
+    "no router": fourier.FourierConfig(router_bands=0),
+    "no bands": fourier.FourierConfig(banded=False),
+    "real only": fourier.FourierConfig(complex_coefficients=False),
 }
 
 Example = tuple[tuple[str, ...], str]
@@ -90,13 +96,15 @@ class Run:
         self.tasks = {name: load_task(name) for name in tasks}
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
         options = QUICK if quick else {}
-        encoder = transformers.AutoModel.from_pretrained(ENCODER, add_pooling_layer=False, **options)
+        encoder = transformers.AutoModel.from_pretrained(
+            ENCODER, add_pooling_layer=False, **options
+        )
         self.is_narrow = quick and torch.cpu._is_avx512_bf16_supported()
         width = encoder.config.hidden_size
         self.heads = torch.nn.ModuleDict(
             {name: torch.nn.Linear(width, len(task.labels)) for name, task in self.tasks.items()}
         )
-        config = METHODS[method][0]
+        config = ABLATIONS[method] if method in ABLATIONS else METHODS[method][0]
         field = "seed" if isinstance(config, fourier.FourierConfig) else "random_loc_seed"
         self.model = adapt(
             encoder, replace(config, **{field: seed} if hasattr(config, field) else {})
@@ -122,20 +130,23 @@ class Run:
         loss = torch.nn.functional.cross_entropy(self._logits(name, inputs), labels)
         balance = getattr(self.model, "balance_loss", None)
         (loss if balance is None else loss + balance).backward()
+        torch.nn.utils.clip_grad_norm_(self.optimizer.param_groups[0]["params"], 1)
         self.optimizer.step()
         self.schedule.step()
         self.optimizer.zero_grad()
         return time.perf_counter() - start
 
-    def accuracy(self, name: str, split: str) -> float:
+    def score(self, name: str, split: str) -> dict[str, float]:
         examples = sorted(self.tasks[name].splits[split], key=length_of)
         self.model.eval()
-        right = 0
+        right, loss = 0, 0.0
         for first in range(0, len(examples), 128):
             inputs, labels = self._encode(name, examples[first : first + 128])
             with torch.no_grad():
-                right += int((self._logits(name, inputs).argmax(1) == labels).sum())
-        return 100 * right / len(examples)
+                logits = self._logits(name, inputs)
+            right += int((logits.argmax(1) == labels).sum())
+            loss += float(torch.nn.functional.cross_entropy(logits, labels, reduction="sum"))
+        return {"accuracy": 100 * right / len(examples), "loss": loss / len(examples)}
 
     def _draw_batches(self, chance: random.Random) -> Iterator[tuple[str, list[Example]]]:
         def epochs(examples: list[Example]) -> Iterator[list[Example]]:

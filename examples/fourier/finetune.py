@@ -83,7 +83,13 @@ def train(options: argparse.Namespace, rows: list[list[str]]) -> None:
     width = len(options.text)
     ending = "" if options.label else tokenizer.eos_token or ""
     examples = [
-        tokenizer(*row[: width - 1], row[width - 1] + ending, truncation=True, max_length=options.max_length) for row in rows
+        tokenizer(
+            *row[: width - 1],
+            row[width - 1] + ending,
+            truncation=True,
+            max_length=options.max_length,
+        )
+        for row in rows
     ]
     if cut := sum(len(each["input_ids"]) == options.max_length for each in examples):
         print(f"note: {cut} texts reach --max-length, and end there", file=sys.stderr)

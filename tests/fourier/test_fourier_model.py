@@ -192,7 +192,9 @@ def test_trainer_trains_saves_and_resumes(tmp_path, saved):
             use_cpu=True,
             disable_tqdm=True,
         )
-        model = get_fourier_model(base(**tied), FourierConfig(scaling=scaling, modules_to_save=saved))
+        model = get_fourier_model(
+            base(**tied), FourierConfig(scaling=scaling, modules_to_save=saved)
+        )
         transformers.Trainer(model, arguments, train_dataset=data).train(**resuming)
         return model.eval()
 

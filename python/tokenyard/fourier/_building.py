@@ -68,5 +68,8 @@ def build(
         for path, module in built.items():
             _storage.fill(module, f"{path}.fourier.{name}.", stored.tensors)
             if isinstance(module, Adapter) and not module.is_valid():
-                raise Error(f"{path} has a bad scale, or frequencies outside its spectrum", "the file is damaged")
+                raise Error(
+                    f"{path} has a bad scale, or frequencies outside its spectrum",
+                    "the file is damaged",
+                )
     return built

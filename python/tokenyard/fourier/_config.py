@@ -53,7 +53,7 @@ class FourierConfig:
     """Coefficients in a layer, of all experts together. By default as many as keep the layer, with
     its router, within a quarter of the parameters of LoRA at rank 8."""
     scaling: float | None = None
-    """By default from the layer's shape, so that a learning rate near 0.001 suits any."""
+    """By default from the layer's shape, so that a learning rate near 0.003 suits any."""
     router_bands: int = 16
     """The router sees the token's energy in so many bands. With 0 all gates are fixed at 1."""
     balance_weight: float = 0.01

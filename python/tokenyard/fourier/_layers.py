@@ -146,7 +146,9 @@ def find_targets(model: nn.Module, config: FourierConfig, trained: Sequence[str]
         found = next(filter(None, usual), [])
     elif given == "all-linear":
         head = getattr(model, "get_output_embeddings", lambda: None)()
-        heads = [name for name in modules if modules[name] is head or ends_in(name, HEADS["SEQ_CLS"])]
+        heads = [
+            name for name in modules if modules[name] is head or ends_in(name, HEADS["SEQ_CLS"])
+        ]
         found = [name for name in linear if not is_within(name, heads)]
     elif isinstance(given, str):
         try:

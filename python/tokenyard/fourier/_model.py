@@ -141,7 +141,9 @@ class FourierModel(nn.Module):
         """Adds the active adapter to the weights, and returns the model without any."""
         active = self._board.in_use
         if active is None:
-            raise Error("the adapter is disabled", "merge it outside disable_adapter(), or unload()")
+            raise Error(
+                "the adapter is disabled", "merge it outside disable_adapter(), or unload()"
+            )
         if self._board.configs[active].is_routed:
             reason = "its router gives each token another update, so no one matrix equals it"
             raise Error(

@@ -80,7 +80,8 @@ def locate(name: str | os.PathLike[str]) -> Path:
 
 def config_from(fields: dict[str, Any]) -> FourierConfig:
     allotments = {name: Allotment(**each) for name, each in fields["allotments"].items()}
-    return FourierConfig(**dict(fields, allotments=allotments))
+    fields["allotments"] = allotments
+    return FourierConfig(**fields)
 
 
 def read(name: str | os.PathLike[str]) -> Stored:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import peft
@@ -19,8 +20,9 @@ from tokenyard import fourier
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TASKS = ("banking77", "clinc150", "cad_nli")
 TARGETS = ["query", "value"]
-BATCH, LONGEST = 32, 64
-HEAD_RATE = 1e-2
+BATCH, LONGEST = 32, 64  # Texts, and tokens of each.
+HEAD_RATES = {"banking77": 1e-2, "clinc150": 1e-2, "cad_nli": 2e-3}
+PAIRED = "cad_nli"
 QUICK = {
     "hidden_dropout_prob": 0,
     "attention_probs_dropout_prob": 0,
@@ -102,7 +104,10 @@ class Run:
         self.is_narrow = quick and torch.cpu._is_avx512_bf16_supported()
         width = encoder.config.hidden_size
         self.heads = torch.nn.ModuleDict(
-            {name: torch.nn.Linear(width, len(task.labels)) for name, task in self.tasks.items()}
+            {
+                name: torch.nn.Linear(width * (4 if name == PAIRED else 1), len(task.labels))
+                for name, task in self.tasks.items()
+            }
         )
         config = ABLATIONS[method] if method in ABLATIONS else METHODS[method][0]
         field = "seed" if isinstance(config, fourier.FourierConfig) else "random_loc_seed"
@@ -113,7 +118,10 @@ class Run:
         self.parameters = sum(each.numel() for each in trained)
         groups = [
             {"params": trained, "lr": rate},
-            {"params": self.heads.parameters(), "lr": HEAD_RATE},
+            *(
+                {"params": head.parameters(), "lr": HEAD_RATES[name]}
+                for name, head in self.heads.items()
+            ),
         ]
         self.optimizer = torch.optim.Adam(groups)
         self.schedule = transformers.get_linear_schedule_with_warmup(
@@ -150,16 +158,15 @@ class Run:
 
     def _draw_batches(self, chance: random.Random) -> Iterator[tuple[str, list[Example]]]:
         def epochs(examples: list[Example]) -> Iterator[list[Example]]:
+            size = BATCH // len(examples[0][0])
             while True:
                 # Of about one length within a batch, since padding is most of a random one.
                 order = chance.sample(examples, len(examples))
                 pools = (
-                    sorted(order[i : i + 8 * BATCH], key=length_of)
-                    for i in range(0, len(order), 8 * BATCH)
+                    sorted(order[i : i + 8 * size], key=length_of)
+                    for i in range(0, len(order), 8 * size)
                 )
-                batches = [
-                    pool[i : i + BATCH] for pool in pools for i in range(0, len(pool), BATCH)
-                ]
+                batches = [pool[i : i + size] for pool in pools for i in range(0, len(pool), size)]
                 yield from chance.sample(batches, len(batches))
 
         streams = {name: epochs(task.splits["train"]) for name, task in self.tasks.items()}
@@ -167,9 +174,13 @@ class Run:
             yield from ((name, next(stream)) for name, stream in streams.items())
 
     def _encode(self, name: str, examples: list[Example]) -> tuple[Any, Any]:
-        columns = map(list, zip(*(texts for texts, _ in examples), strict=True))
+        columns = zip(*(texts for texts, _ in examples), strict=True)
         inputs = self.tokenizer(
-            *columns, padding=True, truncation=True, max_length=LONGEST, return_tensors="pt"
+            list(chain(*columns)),
+            padding=True,
+            truncation=True,
+            max_length=LONGEST,
+            return_tensors="pt",
         )
         return inputs, torch.tensor([self.tasks[name].labels.index(label) for _, label in examples])
 
@@ -177,8 +188,13 @@ class Run:
         mask = inputs["attention_mask"][..., None]
         with torch.autocast("cpu", enabled=self.is_narrow):
             tokens = self.model(**inputs).last_hidden_state
-        return self.heads[name]((tokens * mask).sum(1) / mask.sum(1))
+        features = (tokens * mask).sum(1) / mask.sum(1)
+        if name == PAIRED:
+            # As in Sentence-BERT. Given a pair as one text, this encoder stays at chance for long.
+            first, second = features.chunk(2)
+            features = torch.cat([first, second, (first - second).abs(), first * second], 1)
+        return self.heads[name](features)
 
 
 def length_of(example: Example) -> int:
-    return sum(map(len, example[0]))
+    return max(map(len, example[0]))

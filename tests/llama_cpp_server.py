@@ -4,6 +4,8 @@ import json
 import shutil
 import socket
 import subprocess
+import time
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,14 @@ class LlamaServer:
 
     def start(self):
         self.process = subprocess.Popen(self.command, stderr=subprocess.DEVNULL)
+
+    def await_health(self):
+        for _ in range(600):
+            try:
+                return urllib.request.urlopen(f"{self.url}/health").close()
+            except OSError:
+                time.sleep(0.2)
+        raise TimeoutError(self.url)
 
     def kill(self):
         self.process.kill()

@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import geometric_mean, median
 
 import torch
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET_SHARE = 0.7
+GEMM_KINDS = "", "-transposed", "-batched", "-skinny"
 
 
 def passes(*command: str | Path, **environment: str) -> bool:
@@ -44,6 +46,34 @@ def print_timings(program: Path, ranks: int) -> None:
             )
 
 
+def tune_kernels(build: Path) -> bool:
+    """Each shipped kernel alone, so that none stands in for another that is wrong."""
+    command = shutil.which("tokenyard") or ROOT / "build" / "release" / "bin" / "tokenyard"
+    if not Path(command).exists():
+        print("\nThe kernel lab is left out: install the wheel of ./dev wheel, and nvidia-cutlass")
+        return True
+    flags = ["--target", "cuda", "--max-time", "30", "--python", sys.executable, "--json"]
+    flags += [] if shutil.which("bwrap") else ["--no-confine"]
+    gemms = ["gemm_sm80", *(["gemm_sm90a"] if torch.cuda.get_device_capability() == (9, 0) else [])]
+    runs = [(f"gemm{kind}", gemm, "torch", 0.8) for kind in GEMM_KINDS for gemm in gemms]
+    runs += [(task, "activation", "copy", 0.85) for task in ("silu", "gelu", "swiglu")]
+    runs += [(task, task, "torch", 0) for task in ("moe", "softmax", "rmsnorm")]
+    speeds = []
+    for task, start, peer, target in runs:
+        words = [command, "kernel", task, "--start", start, *flags, "--out", build / task / start]
+        result = subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, text=True)
+        found = json.loads(result.stdout)["peers"][peer] if result.returncode == 0 else {}
+        if not found.get("speedup"):
+            print(f"{task} from {start} failed:", found or result.stdout[-3000:])
+            continue
+        speeds.append(found["speedup"])
+        missed = f", which misses {target}" if speeds[-1] < target else ""
+        print(f"{task} from {start}: {speeds[-1]:.2f} of the speed of {peer}{missed}", flush=True)
+    if speeds:
+        print(f"Geometric mean {geometric_mean(speeds):.2f}, median {median(speeds):.2f}")
+    return len(speeds) == len(runs)
+
+
 def main() -> int:
     build = Path(sys.argv[1])
     suite = build / "bin" / "ep_suite_cuda"
@@ -69,7 +99,7 @@ def main() -> int:
         return 1
     # The benchmark's 256 experts must divide evenly.
     print_timings(build / "bin" / "tokenyard-bench-ep-cuda", max(2, 1 << gpus.bit_length() - 1))
-    return 0
+    return 0 if tune_kernels(build) else 1
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ from tokenyard._commands import (
     export,
     forecast,
     inspect,
+    kernel,
     new_policy,
     plan,
     replay,
@@ -68,6 +69,7 @@ from tokenyard._inspection import (
     Tensor,
     Weight,
 )
+from tokenyard._kernels import Kernel, KernelPeer, KernelStep
 from tokenyard._planning import (
     BestCandidate,
     Candidate,
@@ -124,7 +126,10 @@ __all__ = [
     "GraphLayer",
     "InfeasibleError",
     "Inspection",
+    "Kernel",
     "KernelAccuracy",
+    "KernelPeer",
+    "KernelStep",
     "LayerTiming",
     "Layout",
     "Margin",
@@ -169,6 +174,7 @@ __all__ = [
     "forecast",
     "get_include",
     "inspect",
+    "kernel",
     "new_policy",
     "plan",
     "replay",

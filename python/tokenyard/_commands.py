@@ -10,6 +10,7 @@ from tokenyard._columns import Requests
 from tokenyard._designing import Design
 from tokenyard._exporting import Export
 from tokenyard._inspection import Catalog, GraphInspection, Inspection
+from tokenyard._kernels import Kernel
 from tokenyard._mirror import Call, mirror
 from tokenyard._planning import BestCandidate, Plan
 from tokenyard._policies import PolicyCheck, PolicyFile
@@ -61,6 +62,15 @@ def design(call: Call) -> Design:
     Raises Error if none meets the requirements; the folder then holds the nearest.
     """
     return call.run().to(Design)
+
+
+@mirror("kernel")
+def kernel(call: Call) -> Kernel:
+    """Writes, checks and tunes a kernel for a task, into the folder `out`.
+
+    Raises Error if none is right, or if it cannot be checked here.
+    """
+    return call.run().to(Kernel)
 
 
 @mirror("replay")

@@ -20,10 +20,11 @@ std::optional<Flag> Command::find_flag(std::string spelling) const {
 }
 
 std::vector<Command> all_commands() {
-  return {plan_command(),    simulate_command(), forecast_command(), policy_command(),
-          design_command(),  mcp_command(),      serve_command(),    evolve_command(),
-          emulate_command(), replay_command(),   validate_command(), calibrate_command(),
-          inspect_command(), export_command(),   bench_command(),    list_command()};
+  return {plan_command(),      simulate_command(), forecast_command(), policy_command(),
+          design_command(),    kernel_command(),   mcp_command(),      serve_command(),
+          evolve_command(),    emulate_command(),  replay_command(),   validate_command(),
+          calibrate_command(), inspect_command(),  export_command(),   bench_command(),
+          list_command()};
 }
 
 }  // namespace tokenyard

@@ -54,6 +54,7 @@ Command inspect_command();
 Command export_command();
 Command policy_command();
 Command design_command();
+Command kernel_command();
 Command mcp_command();
 Command evolve_command();
 Command emulate_command();

@@ -67,7 +67,7 @@ DesignReport design_policy(Settings settings, Console& console) {
 
 DesignReport replay_study(const std::filesystem::path& path, Settings settings, Console& console) {
   std::error_code ignored;
-  lab::Journal old(is_directory(path, ignored) ? path / StudyFolder::kJournalName : path,
+  lab::Journal old(is_directory(path, ignored) ? path / LabFolder::kJournalName : path,
                    lab::Database::Access::kRead);
   recall_question(old, settings);
   if (settings.has("llm-url")) console.note("a replay asks no model, so --llm-url has no effect");

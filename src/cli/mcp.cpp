@@ -11,7 +11,9 @@ constexpr const char* kToolInstructions =
     "Tokenyard plans and simulates GPU fleets that serve LLMs. To design a policy: open_study, "
     "read the interface, and query the baseline. Then form a hypothesis, run an experiment, and "
     "query it before the next. Tune the best, and conclude once. All those figures are simulated. "
-    "To mend a gateway's wire drift: list_drifts, read_adapter_task, try_adapter, submit_adapter.";
+    "To mend a gateway's wire drift: list_drifts, read_adapter_task, try_adapter, submit_adapter. "
+    "To write a kernel: open_kernel, then try_kernel with one optimisation at a time, tune_kernel "
+    "and conclude_kernel.";
 
 void run_mcp(const Settings& settings, Console& /*console*/) {
   // A path such as "-" or /dev/stdout in an argument must not reach the protocol's streams.
@@ -24,6 +26,7 @@ void run_mcp(const Settings& settings, Console& /*console*/) {
   for (const Command& command : {plan_command(), simulate_command()})
     server.tools.push_back(command_tool(command));
   std::ranges::move(adapter_tools(settings.text("gateway")), std::back_inserter(server.tools));
+  std::ranges::move(kernel_tools(), std::back_inserter(server.tools));
   lab::serve_tools(server, input.get(), output.get());
 }
 

@@ -89,15 +89,19 @@ FlagGroup search_flags() {
        {"threads", "N", "Simulations at once [the cores]"}}};
 }
 
+FlagGroup endpoint_flags(std::vector<Flag> own) {
+  own.insert(own.begin(),
+             {{"llm-url", "URL", "An OpenAI-compatible endpoint"},
+              {"llm-model", "NAME", "Its model [the only one that it lists]"},
+              {"llm-context", "N", "Tokens that the model takes, with its reply [32768]"},
+              {"llm-timeout", "SECONDS", "For one reply [600]"}});
+  own.push_back({"max-tokens", "N", "In and out, for all of them [2000000]"});
+  return {"Agents (the key is $TOKENYARD_LLM_KEY, or $OPENAI_API_KEY)", std::move(own)};
+}
+
 FlagGroup language_model_flags() {
-  return {"Agents (the key is $TOKENYARD_LLM_KEY, or $OPENAI_API_KEY)",
-          {{"llm-url", "URL", "An OpenAI-compatible endpoint"},
-           {"llm-model", "NAME", "Its model [the only one that it lists]"},
-           {"llm-context", "N", "Tokens that the model takes, with its reply [32768]"},
-           {"llm-timeout", "SECONDS", "For one reply [600]"},
-           {"contexts", "N", "Researchers that work independently [1]"},
-           {"max-steps", "N", "Of each [40]"},
-           {"max-tokens", "N", "In and out, for all of them [2000000]"}}};
+  return endpoint_flags({{"contexts", "N", "Researchers that work independently [1]"},
+                         {"max-steps", "N", "Of each [40]"}});
 }
 
 design::Question read_study(const Settings& settings, Console& console) {

@@ -13,6 +13,7 @@ namespace tokenyard {
 
 std::vector<FlagGroup> question_flags();  // All that decide a study's results.
 FlagGroup search_flags();
+FlagGroup endpoint_flags(std::vector<Flag> own = {});  // With a subject's own flags for its model.
 FlagGroup language_model_flags();
 
 // Its goal is the usual one under --intent, which needs a model.

@@ -1,24 +1,14 @@
 #include "cli/study_folder.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
-
-#include <cstring>
-#include <list>
 
 #include "base/text.h"
 #include "cli/study_flags.h"
 #include "design/intent.h"
-#include "io/file.h"
 #include "io/json.h"
-#include "io/sha256.h"
 
 namespace tokenyard {
 namespace {
-
-constexpr size_t kLargestStudyFile = size_t{256} << 20;
-constexpr std::array kStudyFiles = {"policy.c", "policy.wasm", "report.md", "report.json"};
 
 using StoredFlags = std::map<std::string, std::vector<std::string>>;
 
@@ -79,7 +69,11 @@ StudyFolder::StudyFolder(Settings settings, const std::optional<lab::Endpoint>& 
     : settings_(std::move(settings)), path_(settings_.text("out").value_or("")) {
   if (path_.empty()) throw Error("no folder is given for the study", "add --out DIR");
   design::Question question = read_study(settings_, console);
-  open();
+  folder_.emplace(path_,
+                  std::vector<std::string>{"policy.c", "policy.wasm", "report.md", "report.json"});
+  journal_ = &folder_->journal();
+  if (journal_->fact("kernel"))
+    throw Error(printable(path_.string()) + " holds the study of a kernel", "choose another --out");
   if (settings_.has("intent")) {
     read_intent(endpoint, budget, question);
     console.note("the goal is to " + question.goal.describe());
@@ -89,7 +83,7 @@ StudyFolder::StudyFolder(Settings settings, const std::optional<lab::Endpoint>& 
       settings_.set(name, {values, "--" + name});
   }
   check_same_question();
-  check_nothing_is_lost();
+  folder_->check_nothing_is_lost();
   study_ = std::make_unique<design::Study>(std::move(question));
   bench_ = std::make_unique<lab::Bench>(*study_, *journal_);
   bench_->threads = study_->question().threads;
@@ -103,22 +97,6 @@ StudyFolder::StudyFolder(Settings settings, const std::optional<lab::Endpoint>& 
   }
   journal_->set_fact("fingerprint", study_->fingerprint());
   bench_->budget = budget;
-}
-
-void StudyFolder::open() {
-  const std::string name = printable(path_.string());
-  std::error_code failure;
-  create_directories(path_, failure);
-  lock_ = http::Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock_.get() < 0) {
-    throw Error(fmt::format("cannot use {} as a folder: {}", name,
-                            failure ? failure.message() : std::strerror(errno)),
-                "choose another --out");
-  }
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw Error("another process is at work in " + name, "wait for it, or choose another --out");
-  if (!exists(path_ / kJournalName, failure)) check_nothing_is_lost();
-  journal_ = std::make_unique<lab::Journal>(path_ / kJournalName, lab::Database::Access::kWrite);
 }
 
 void StudyFolder::read_intent(const std::optional<lab::Endpoint>& endpoint, lab::Budget& budget,
@@ -147,33 +125,6 @@ void StudyFolder::check_same_question() {
   }
 }
 
-void StudyFolder::check_nothing_is_lost() {
-  for (const char* name : kStudyFiles) {
-    std::error_code ignored;
-    if (!exists(path_ / name, ignored)) continue;
-    if (journal_ && journal_->fact("wrote " + sha256(read_file(path_ / name, kLargestStudyFile))))
-      continue;
-    throw Error(printable((path_ / name).string()) +
-                    " is not as this study wrote it, and would be replaced",
-                "move it away, or choose another --out");
-  }
-}
-
-void StudyFolder::write(const std::map<std::string, std::string>& files) {
-  check_nothing_is_lost();
-  std::list<AtomicFile> written;
-  for (const auto& [name, bytes] : files) {
-    std::error_code ignored;
-    if (bytes.empty()) {
-      remove(path_ / name, ignored);
-      continue;
-    }
-    journal_->set_fact("wrote " + sha256(bytes), name);
-    written.emplace_back(path_ / name).write(bytes);
-  }
-  for (AtomicFile& file : written) file.commit();
-}
-
 DesignReport StudyFolder::conclude(std::vector<std::string> endings) {
   const std::vector<lab::Candidate> candidates = journal_->candidates();
   DesignReport report{study_->question(),
@@ -194,10 +145,10 @@ DesignReport StudyFolder::conclude(std::vector<std::string> endings) {
     if (tested.find(mark) == std::string::npos) journal_->set_fact("tested", tested += mark);
   }
   report.challengers_tested = std::ranges::count(tested, '[');
-  write({{"policy.c", verdict.product.source},
-         {"policy.wasm", std::string(verdict.product.policy.module_bytes())},
-         {"report.md", to_markdown(report)},
-         {"report.json", to_json(report)}});
+  folder_->write({{"policy.c", verdict.product.source},
+                  {"policy.wasm", std::string(verdict.product.policy.module_bytes())},
+                  {"report.md", to_markdown(report)},
+                  {"report.json", to_json(report)}});
   return report;
 }
 

@@ -4,18 +4,16 @@
 #include <optional>
 
 #include "cli/command.h"
-#include "http/descriptor.h"
+#include "cli/lab_folder.h"
 #include "lab/bench.h"
 #include "lab/chat.h"
 #include "report/design.h"
 
 namespace tokenyard {
 
-// The folder of --out: a journal, and what is concluded from it. One process has it open at a time.
+// The work on one policy.
 class StudyFolder {
  public:
-  static constexpr const char* kJournalName = "journal.db";
-
   // Begins a study, or goes on with the same one. Throws Error.
   StudyFolder(Settings settings, const std::optional<lab::Endpoint>& endpoint, lab::Budget budget,
               Console& console);
@@ -27,17 +25,14 @@ class StudyFolder {
   DesignReport conclude(std::vector<std::string> endings);
 
  private:
-  void open();
   void check_same_question();
-  void check_nothing_is_lost();
   void read_intent(const std::optional<lab::Endpoint>& endpoint, lab::Budget& budget,
                    design::Question& question);
-  void write(const std::map<std::string, std::string>& files);
 
   Settings settings_;
   std::filesystem::path path_;
-  http::Descriptor lock_;
-  std::unique_ptr<lab::Journal> journal_;
+  std::optional<LabFolder> folder_;
+  lab::Journal* journal_ = nullptr;
   std::unique_ptr<design::Study> study_;
   std::unique_ptr<lab::Bench> bench_;
 };

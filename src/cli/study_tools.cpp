@@ -7,13 +7,9 @@
 #include "cli/tools.h"
 #include "design/search.h"
 #include "lab/steps.h"
-#include "policy/source.h"
 
 namespace tokenyard {
 namespace {
-
-constexpr const char* kAgent = "agent";
-constexpr int64_t kMostToolExperiments = 10'000;
 
 // The last study that was used stays open. Any other is opened from its journal, so that its folder
 // is all that a caller need keep.
@@ -33,7 +29,7 @@ class Desk {
     if (folder_ && path == path_) return *folder_;
     Settings settings;
     settings.set("out", {{path}, "study"});
-    lab::Journal journal(std::filesystem::path(path) / StudyFolder::kJournalName,
+    lab::Journal journal(std::filesystem::path(path) / LabFolder::kJournalName,
                          lab::Database::Access::kRead);
     recall_question(journal, settings);
     Recording unheard(false);
@@ -55,32 +51,10 @@ std::string list_candidates(const lab::Bench& bench) {
   return text + fmt::format("The best in training is {}.", bench.best().id);
 }
 
-int64_t experiments_in(const lab::Json& arguments, int64_t usual) {
-  const int64_t count = arguments.value("experiments", usual);
-  if (count >= 1 && count <= kMostToolExperiments) return count;
-  throw Error(fmt::format("experiments cannot be {}", count),
-              fmt::format("give from 1 to {}", kMostToolExperiments));
-}
-
 std::string try_candidate(StudyFolder& folder, const lab::Json& arguments) {
-  lab::Bench& bench = folder.bench();
-  if (arguments.count("source") + arguments.count("file") + arguments.count("candidate") != 1)
-    throw Error("an experiment starts from one policy", "give one of source, file and candidate");
-  if (arguments.contains("old") != arguments.contains("new"))
-    throw Error("a patch has two texts", "give both old and new");
-  const int64_t parent = arguments.value("candidate", int64_t{0});
-  lab::Artifact artifact = arguments.contains("candidate") ? bench.find(parent).artifact
-                           : arguments.contains("file")
-                               ? lab::Artifact{read_c_file(arguments["file"].get<std::string>())}
-                               : lab::Artifact{arguments["source"]};
-  if (arguments.contains("old"))
-    artifact = bench.patched(artifact, arguments["old"].get<std::string>(),
-                             arguments["new"].get<std::string>());
-  artifact = bench.with_constants(artifact, arguments.value("constants", lab::Constants()));
-  const lab::Candidate candidate =
-      bench.propose({artifact, arguments["hypothesis"], kAgent, parent});
+  const lab::Candidate candidate = folder.bench().propose(proposal_in(arguments, folder.bench()));
   if (!candidate.result.fault.empty()) return lab::outcome_of(candidate);
-  return lab::outcome_of(candidate) + "\n" + folder.study().query(artifact, "overview");
+  return lab::outcome_of(candidate) + "\n" + folder.study().query(candidate.artifact, "overview");
 }
 
 std::string tune_candidate(StudyFolder& folder, const lab::Json& arguments) {
@@ -165,14 +139,7 @@ std::vector<lab::Tool> study_tools() {
            "result. "
            "Start from a source, a file, or a candidate; patch it and set its constants as you "
            "like.",
-           {{"hypothesis", typed("string", "What you expect, and why")}},
-           {{"source", typed("string")},
-            {"file", typed("string", "The path of a C file")},
-            {"candidate", id},
-            {"old", typed("string", "Text that its source has exactly once")},
-            {"new", typed("string", "What replaces that")},
-            {"constants", {{"type", "object"}, {"additionalProperties", typed("number")}}}},
-           try_candidate),
+           proposal_needs(), proposal_options(), try_candidate),
       tool("query", "Look into a candidate's results; with no candidate, list all that were tried.",
            none, {{"candidate", id}, {"query", lab::one_of(design::query_names())}}, query_study),
       tool("tune", "Search a candidate's constants, or those that are named.", {{"candidate", id}},

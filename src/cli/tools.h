@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "lab/bench.h"
 #include "lab/mcp.h"
 
 // Commands and studies as tools for a user's own agent.
@@ -13,8 +14,19 @@ namespace tokenyard {
 lab::Json schema_of_flags(const std::vector<Flag>& flags);
 Settings settings_of_arguments(const lab::Json& arguments, const Command& command);
 
+inline constexpr const char* kAgent = "agent";  // As a candidate's author.
+
+// The arguments of an experiment, and what they propose. A patch applies to the text that `as_read`
+// makes of a candidate, or else to its source.
+lab::Json proposal_needs();
+lab::Json proposal_options();
+lab::Proposal proposal_in(const lab::Json& arguments, const lab::Bench& bench,
+                          std::string (*as_read)(const lab::Artifact&) = nullptr);
+int64_t experiments_in(const lab::Json& arguments, int64_t usual);
+
 lab::Tool command_tool(const Command& command);
 std::vector<lab::Tool> study_tools();
+std::vector<lab::Tool> kernel_tools();
 std::vector<lab::Tool> adapter_tools(std::optional<std::string> gateway_url);
 
 }  // namespace tokenyard

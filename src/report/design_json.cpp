@@ -1,10 +1,8 @@
 #include "report/design.h"
-#include "report/json_values.h"
+#include "report/lab_json.h"
 
 namespace tokenyard {
 namespace {
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json score_json(const design::Goal& goal, const std::optional<design::Score>& score) {
   if (!score) return nullptr;
@@ -69,16 +67,13 @@ Json candidates_json(const DesignReport& report) {
     const auto finalist =
         std::ranges::find(finalists, each.id, [](auto& one) { return one.candidate.id; });
     const bool is_finalist = finalist != finalists.end();
-    list.push_back({{"id", each.id},
-                    {"parent", each.parent ? Json(each.parent) : Json()},
-                    {"context", each.context},
-                    {"author", each.author},
-                    {"hypothesis", each.hypothesis},
-                    {"constants", each.artifact.constants},
-                    {"training", each.result.summary},
-                    {"validation",
-                     is_finalist ? score_json(report.question.goal, finalist->validation) : Json()},
-                    {"fault", text_or_null(is_finalist ? finalist->fault : each.result.fault)}});
+    list.push_back(candidate_json(each));
+    list.back().update(
+        {{"context", each.context},
+         {"training", each.result.summary},
+         {"validation",
+          is_finalist ? score_json(report.question.goal, finalist->validation) : Json()},
+         {"fault", text_or_null(is_finalist ? finalist->fault : each.result.fault)}});
   }
   return list;
 }
@@ -97,7 +92,6 @@ std::string to_json(const DesignReport& report) {
                          {"default", each.usual},
                          {"at_default", score_json(goal, each.score)}});
   }
-  const lab::Costs& costs = report.costs;
   const auto file = [&](const char* name) { return (report.folder / name).string(); };
   return dump({{"wins", verdict.wins},
                {"reason", text_or_null(verdict.reason)},
@@ -117,14 +111,7 @@ std::string to_json(const DesignReport& report) {
                {"ablations", ablations},
                {"candidates", candidates_json(report)},
                {"endings", report.endings},
-               {"costs",
-                {{"experiments", costs.experiments},
-                 {"experiment_s", costs.experiment_seconds},
-                 {"calls", costs.calls},
-                 {"failed_calls", costs.failed_calls},
-                 {"prompt_tokens", costs.prompt_tokens},
-                 {"completion_tokens", costs.completion_tokens},
-                 {"call_s", costs.call_seconds}}}}) +
+               {"costs", costs_json(report.costs)}}) +
          "\n";
 }
 

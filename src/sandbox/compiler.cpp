@@ -4,15 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
-#include <fstream>
 
 #include "base/text.h"
 #include "io/embedded.h"
 #include "io/file.h"
 #include "io/process.h"
+#include "io/scratch_folder.h"
 #include "io/unicode.h"
 #include "sandbox/module.h"
 
@@ -53,41 +51,6 @@ std::vector<std::string> compiler_flags() {
           fmt::format("-Wl,-z,stack-size={}", WasmInstance::kMaxStackBytes)};
 }
 
-class Workshop {
- public:
-  Workshop() {
-    const char* given = std::getenv("TMPDIR");
-    std::string name = fs::absolute(given && *given ? given : "/tmp") / "tokenyard-XXXXXX";
-    if (!mkdtemp(name.data())) {
-      const char* cause = std::strerror(errno);
-      throw Error(fmt::format("cannot make a folder to compile in: {}", cause),
-                  "set TMPDIR to a folder that is writable");
-    }
-    path_ = name;
-  }
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
-  ~Workshop() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  std::string operator/(const std::string& name) const { return path_ / name; }
-
-  std::string write(const std::string& name, std::string_view text) const {
-    const fs::path file = path_ / name;
-    std::error_code ignored;
-    fs::create_directories(file.parent_path(), ignored);
-    if (!(std::ofstream(file, std::ios::binary) << text << std::flush)) {
-      throw Error("cannot write " + printable(file.string()), "set TMPDIR to a folder with room");
-    }
-    return file;
-  }
-
- private:
-  fs::path path_;
-};
-
 std::string find_clang() {
   if (const char* given = std::getenv("TOKENYARD_CLANG"); given && *given) {
     if (const auto found = find_program(given)) return *found;
@@ -103,7 +66,7 @@ std::string find_clang() {
 
 // A view of the files in which there are only the workshop and clang's headers. Otherwise a source
 // could have a secret quoted in an error, for its author to read. Assembly could include one too.
-std::vector<std::string> sealing_flags(const std::string& clang, const Workshop& shop) {
+std::vector<std::string> sealing_flags(const std::string& clang, const ScratchFolder& shop) {
   const ProcessResult asked =
       run_process(std::vector<std::string>{clang, "-print-resource-dir"}, kCompileLimit);
   nlohmann::json roots;
@@ -195,7 +158,7 @@ Compilation compile_c(const CSource& source) {
   std::vector<std::string> words = compiler_flags();
   words.insert(words.begin(), find_clang());
   for (const std::string& name : source.exports) words.push_back("-Wl,--export-if-defined=" + name);
-  const Workshop shop;
+  const ScratchFolder shop;
   for (const auto& [name, text] : source.headers) shop.write("include/" + name, text);
   std::error_code ignored;
   if (source.sealed) {

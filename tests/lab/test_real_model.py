@@ -2,8 +2,6 @@
 
 import json
 import subprocess
-import time
-import urllib.request
 
 import pytest
 from llama_cpp_server import LlamaServer, write_gguf
@@ -16,12 +14,7 @@ pytestmark = pytest.mark.full
 def server(tmp_path):
     write_gguf("HuggingFaceTB/SmolLM2-1.7B-Instruct", tmp_path / "smol.gguf")
     started = LlamaServer(tmp_path / "smol.gguf", "--threads", "2", "--ctx-size", "8192")
-    for _ in range(600):
-        try:
-            urllib.request.urlopen(f"{started.url}/health").close()
-            break
-        except OSError:
-            time.sleep(0.2)
+    started.await_health()
     yield started
     started.kill()
 

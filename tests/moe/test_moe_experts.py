@@ -195,3 +195,31 @@ def test_bad_batches_are_refused():
     ]:
         with pytest.raises(tokenyard.Error, match=message):
             experts(*inputs)
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="tuned kernels are loaded on CPUs")
+@torch.no_grad()
+def test_a_kernel_of_the_lab_takes_the_calls_that_its_task_covers(optimised, root, tmp_path):
+    # It is marked, so that a call shows whose it was.
+    source = (root / "kernels/cpu/moe.cpp").read_text().rstrip()
+    (tmp_path / "marked.cpp").write_text(source[:-1] + "if (tokens == 9) y[0] = 77; }")
+    optimised.run(
+        "kernel moe --start marked.cpp --shape tokens=8,hidden=64 --no-tune --no-peers --out out"
+    )
+    up, down = torch.randn(5, 40, 33) / 5, torch.randn(5, 33, 20) / 5
+    batch = torch.randn(9, 33), torch.randint(-1, 6, (9, 2)), torch.rand(9, 2)
+    plain, biased = moe.Experts(up, down), moe.Experts(up, down, down_bias=torch.ones(5, 33))
+    wanted, wanted_with_bias = plain(*batch), biased(*batch)
+    moe.load_kernel(tmp_path / "out")
+    try:
+        found = plain(*batch)
+        assert found[0, 0] == 77
+        torch.testing.assert_close(found[1:], wanted[1:], atol=1e-4, rtol=1e-4)
+        assert torch.equal(biased(*batch), wanted_with_bias)
+        with pytest.raises(tokenyard.Error, match="expert"):
+            plain(batch[0], batch[1] + 9, batch[2])
+    finally:
+        moe.load_kernel(None)
+    assert torch.equal(plain(*batch), wanted)
+    with pytest.raises(tokenyard.Error, match="cannot load"):
+        moe.load_kernel(tmp_path)

@@ -24,6 +24,7 @@ from tokenyard.moe._experts import Experts, Gate
 from tokenyard.moe._implementation import register
 from tokenyard.moe._pretrained import close, from_pretrained, stats
 from tokenyard.moe._stats import Peer, Stats
+from tokenyard.moe._tuned import load_kernel
 
 __all__ = [
     "Experts",
@@ -35,6 +36,7 @@ __all__ = [
     "UnavailableError",
     "close",
     "from_pretrained",
+    "load_kernel",
     "stats",
 ]
 

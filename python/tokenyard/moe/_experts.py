@@ -14,6 +14,7 @@ import torch
 from tokenyard import _moe
 from tokenyard._errors import Error
 from tokenyard.ep._group import number_of
+from tokenyard.moe import _tuned
 
 Tensor: TypeAlias = Any
 Gating: TypeAlias = Literal["none", "concatenated", "interleaved"]
@@ -63,6 +64,10 @@ class Form:
         order = -1 if self.transposed else 1
         matrices = (wide, self.hidden)[::order], (self.hidden, self.inner)[::order]
         return *matrices, (wide,), (self.hidden,)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return (self.gating, self.transposed, self.gate) == ("concatenated", False, Gate())
 
     @cached_property
     def native(self) -> _moe.Form:
@@ -121,6 +126,10 @@ def read_batch(form: Form, device: Any, tokens: Tensor, choices: Tensor, scales:
 def run_fused(form: Form, table: bytes, tokens: Tensor, choices: Tensor, scales: Tensor) -> Tensor:
     """On a batch that read_batch() has seen. The result has the tokens' type."""
     rows, gpu = dense(tokens, form.dtype), tokens.get_device()
+    if _tuned.loaded and gpu < 0 and form.is_plain:
+        tuned = _tuned.run_tuned(form.inner, table, rows, choices, scales)
+        if tuned is not None:
+            return tuned.to(tokens.dtype)
     is_narrow = gpu < 0 and scales.dtype is torch.bfloat16
     scales = dense(scales, torch.bfloat16 if is_narrow else torch.float32)
     output = torch.empty_like(rows)

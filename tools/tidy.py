@@ -73,7 +73,8 @@ def main() -> int:
             words = shlex.split(commands[file])
             flags = (*words[1 : words.index("-o")], "-Wno-unknown-warning-option")
             if not marks[file].exists():
-                groups[file.parent if file.suffix == ".cpp" else file, flags].append(file)
+                joins = file.suffix == ".cpp" and "\nint main(" not in file.read_text()
+                groups[file.parent if joins else file, flags].append(file)
         largest_first = sorted(groups, key=lambda key: -len(groups[key]))
         for clean in pool.map(lambda key: clean_files(groups[key], key[1], build), largest_first):
             for file in clean:

@@ -42,6 +42,7 @@ def main() -> int:
                 board.skip(f"{task}: {peer} did not run")
                 continue
             ratios.append(speeds.pop(peer))
+            speeds.pop("start", None)
             others = "".join(f", {name} {ratio:.2f}×" for name, ratio in speeds.items())
             label = f"{task}: {found['ms']:.2f} ms{others}"
             if least is None:

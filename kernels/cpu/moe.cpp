@@ -52,9 +52,13 @@ template <int kRows, class Finish>
   const T* const wanted[] = {ahead[2 * turn % 4], ahead[(2 * turn + 1) % 4]};
   Vec sums[kRows * 4] = {};
   const auto add = [&](int64_t at, int left) __attribute__((always_inline)) {
-#pragma GCC unroll 24
-    for (int i = 0; i < kRows * 4; ++i)
-      sums[i] += load(values + i / 4 * stride + at) * load(lines[i % 4] + at, left);
+    Vec weights[4];
+    for (int i = 0; i < 4; ++i) weights[i] = held(load(lines[i] + at, left));
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      const Vec token = held(load(values + row * stride + at));
+      for (int i = 0; i < 4; ++i) sums[4 * row + i] += token * weights[i];
+    }
   };
   int64_t at = 0;
   for (; at + kLanes <= length; at += kLanes) {

@@ -89,6 +89,14 @@ inline void end_streams() {
 #endif
 }
 
+// Keeps it in a register. GCC would load an operand again for each multiplication.
+[[gnu::always_inline]] inline Vec held(Vec values) {
+#ifdef __AVX__
+  asm("" : "+v"(values));
+#endif
+  return values;
+}
+
 // Every second lane, from kFirst on: those of `low`, then those of `high`.
 template <int kFirst>
 Vec alternate(Vec low, Vec high) {

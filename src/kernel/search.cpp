@@ -56,10 +56,24 @@ lab::Candidate tune(lab::Bench& bench, lab::Candidate start) {
 }
 
 Outcome conclude(KernelSubject& subject, lab::Bench& bench) {
+  const std::vector<lab::Candidate> all = ranked(bench.candidates());
+  const auto start = std::ranges::find_if(
+      all, [&](const lab::Candidate& each) { return subject.is_yardstick(each.artifact); });
   std::set<std::string> failed;
-  for (const lab::Candidate& each : ranked(bench.candidates())) {
+  for (const lab::Candidate& each : all) {
     if (!each.artifact.constants.empty() && failed.contains(each.artifact.source)) continue;
     Examination found = subject.certify(each.artifact);
+    const auto is_faster_start = [&](const Finding& other) {
+      return other.name == "start" && other.is_right() && other.ms < found.kernel.ms;
+    };
+    if (start != all.end() && found.kernel.is_right() &&
+        std::ranges::any_of(found.others, is_faster_start)) {
+      if (Examination again = subject.certify(start->artifact); again.kernel.is_right()) {
+        bench.journal().add(
+            lab::Remark{0, each.id, "referee", "In the final examination the start was faster."});
+        return {*start, std::move(again)};
+      }
+    }
     if (found.kernel.is_right() || !is_right(each)) return {each, std::move(found)};
     failed.insert(each.artifact.source);
     bench.journal().add(

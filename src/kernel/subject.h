@@ -26,6 +26,10 @@ class KernelSubject final : public lab::Subject {
 
   Examination certify(const lab::Artifact& artifact);
 
+  bool is_yardstick(const lab::Artifact& artifact) const {
+    return artifact == lab::Artifact{yardstick_};
+  }
+
   std::vector<std::string> advice() const;  // For the task's class, in the order to follow it.
   std::vector<std::string> usual_starts() const;     // The task's own that suit this machine.
   std::string start(const std::string& name) const;  // A shipped kernel, or a file. Throws Error.

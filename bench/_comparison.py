@@ -43,7 +43,6 @@ def plot_update(run: Run, task: str) -> None:
         for name, each in run.model.named_modules()
         if hasattr(each, "lora_A")
     }
-    torch.save(deltas, FOLDER / f"{task}.pt")
     fourier.spectrum(deltas).plot(FOLDER / f"{task}.png", f"LoRA's update of MiniLM for {task}")
 
 

@@ -1,8 +1,6 @@
 """One function for each command. The build writes their stubs: see tools/write_stubs.py."""
 
-import dataclasses
 import os
-import sys
 
 from tokenyard._accuracy import Calibration, Validation
 from tokenyard._benchmarks import EpBench, MoeBench
@@ -11,7 +9,7 @@ from tokenyard._designing import Design
 from tokenyard._exporting import Export
 from tokenyard._inspection import Catalog, GraphInspection, Inspection
 from tokenyard._kernels import Kernel
-from tokenyard._mirror import Call, mirror
+from tokenyard._mirror import Call, mirror, with_this_python
 from tokenyard._planning import BestCandidate, Plan
 from tokenyard._policies import PolicyCheck, PolicyFile
 from tokenyard._records import load
@@ -70,7 +68,7 @@ def kernel(call: Call) -> Kernel:
 
     Raises Error if none is right, or if it cannot be checked here.
     """
-    return call.run().to(Kernel)
+    return with_this_python(call).run().to(Kernel)
 
 
 @mirror("replay")
@@ -123,11 +121,6 @@ def check_policy(call: Call) -> PolicyCheck:
     Raises Error with the first fault that it finds.
     """
     return call.run().to(PolicyCheck)
-
-
-def with_this_python(call: Call) -> Call:
-    python = call.given.get("python") or sys.executable
-    return dataclasses.replace(call, given={**call.given, "python": python})
 
 
 @mirror("bench", only="ep")

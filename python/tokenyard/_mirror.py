@@ -5,9 +5,10 @@ import inspect
 import json
 import logging
 import re
+import sys
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from tokenyard import _core
@@ -51,6 +52,12 @@ class Call:
             kind = InfeasibleError if "error" in answer else Error
             raise kind(*map(self.keywords.reword, output["error"]))
         return Reply(answer, output["text"], notes, output["requests"])
+
+
+def with_this_python(call: Call) -> Call:
+    """For a command that starts Python programs."""
+    python = call.given.get("python") or sys.executable
+    return replace(call, given={**call.given, "python": python})
 
 
 def mirror(

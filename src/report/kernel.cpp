@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "io/format.h"
+#include "lab/conversation.h"
 #include "report/document.h"
 #include "report/lab_json.h"
 
@@ -11,6 +12,11 @@ namespace tokenyard {
 namespace {
 
 using kernel::Finding;
+
+std::string as_one_line(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return std::string(trim(text));
+}
 
 // A peer begins by printing what it is.
 std::string title_of_peer(const Finding& peer) {
@@ -99,7 +105,7 @@ Document kernel_summary(const KernelReport& report) {
                           used->spill_bytes));
   if (winner)
     page.item(fmt::format("It is from step {} of {}: {}", winner->id, report.steps.back().id,
-                          winner->hypothesis));
+                          lab::clipped(as_one_line(winner->hypothesis), 120)));
   for (const lab::Candidate& each : report.steps) {
     if (winner && each.id != winner->id && each.author == "start" && !kernel::is_right(each))
       page.item(fmt::format("{} It is {}.", each.hypothesis, each.result.summary));
@@ -151,10 +157,9 @@ std::string to_markdown(const KernelReport& report) {
   page.heading("Each step");
   Document::Rows rows = {{"Step", "From", "By", "Change", "Result", "Fault and remarks"}};
   for (const lab::Candidate& each : report.steps) {
-    rows.push_back(
-        {std::to_string(each.id), each.parent ? std::to_string(each.parent) : "", each.author,
-         each.hypothesis, each.result.summary,
-         std::string(trim(each.result.fault + " " + join(remarks_on(report, each), " ")))});
+    rows.push_back({std::to_string(each.id), each.parent ? std::to_string(each.parent) : "",
+                    each.author, as_one_line(each.hypothesis), each.result.summary,
+                    as_one_line(each.result.fault + "\n" + join(remarks_on(report, each), "\n"))});
   }
   page.table("rrllll", rows);
   return page.markdown();

@@ -119,7 +119,9 @@ class Block {
   }
 
   // The columns that whole squares cover. The others are copied one value at a time.
-  size_t squared(size_t width) const { return tokens_.size() < kLanes ? 0 : width - width % kLanes; }
+  size_t squared(size_t width) const {
+    return tokens_.size() < kLanes ? 0 : width - width % kLanes;
+  }
 
   void turn_in(const float* rows, size_t width, float* turned) const {
     const size_t rest = squared(width);

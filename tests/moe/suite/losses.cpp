@@ -92,7 +92,10 @@ void suffer(Rank& rank, int signal) {
   } else {
     ep::suite::sleep_for_micros(200'000);
     outlive_victim(records);
-    if (rank.rank == 0 && signal == SIGSTOP) kill(processes.back(), SIGCONT);
+    if (rank.rank == 0 && signal == SIGSTOP) {
+      ep::suite::sleep_for_micros(1'500'000);  // Until the others have given it up too.
+      kill(processes.back(), SIGCONT);
+    }
     for (int pass = 0; pass < 5; ++pass) outlive_victim(records);
     std::printf("rank %d went on\n", rank.rank);
   }

@@ -1,4 +1,4 @@
-"""FourierMoE beside peft's LoRA and FourierFT. The accuracy part takes hours, and resumes."""
+"""FourierMoE beside peft's LoRA and FourierFT. The accuracy part is long, and resumes."""
 
 import math
 import multiprocessing

@@ -7,6 +7,16 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+# tokenyard_runtime_module(NAME SOURCES...)
+# A module that finds the libraries of runtime/ in the package's lib/.
+function(tokenyard_runtime_module name)
+  nanobind_add_module(${name} NB_SUPPRESS_WARNINGS PROTECT_STACK ${ARGN})
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  if(SKBUILD)
+    install(TARGETS ${name} DESTINATION tokenyard)
+  endif()
+endfunction()
+
 add_subdirectory(ep)
 add_subdirectory(moe)
 add_subdirectory(fourier)

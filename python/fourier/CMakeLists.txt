@@ -1,6 +1,2 @@
-nanobind_add_module(_fourier NB_SUPPRESS_WARNINGS PROTECT_STACK module.cpp)
+tokenyard_runtime_module(_fourier module.cpp)
 target_link_libraries(_fourier PRIVATE fourier)
-set_target_properties(_fourier PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-if(SKBUILD)
-  install(TARGETS _fourier DESTINATION tokenyard)
-endif()

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "cli/common_flags.h"
 #include "kernel/knobs.h"
 #include "kernel/shipped.h"
 
@@ -15,7 +16,7 @@ kernel::KernelSubject read_kernel_subject(const Settings& settings) {
   kernel::Task task = kernel::load_task(settings);
   if (settings.text("out").value_or("").empty())
     throw Error("no folder is given for the kernel", "add --out DIR");
-  kernel::Machine machine = kernel::find_machine(task, settings);
+  kernel::Machine machine = kernel::find_machine(task, settings, read_threads(settings));
   return {std::move(task), std::move(machine)};
 }
 
@@ -111,9 +112,7 @@ KernelReport KernelFolder::conclude(std::string ending) {
                       journal.costs(), std::move(ending)};
   std::ranges::sort(report.steps, {}, &lab::Candidate::id);
   const auto& [winner, examination] = report.outcome;
-  kernel::Files files = {
-
-      {"report.md", to_markdown(report)}, {"report.json", to_json(report)}};
+  kernel::Files files = {{"report.md", to_markdown(report)}, {"report.json", to_json(report)}};
   if (winner) {  // Otherwise an earlier run's stay.
     files[report.task.kernel_file()] = kernel::text_of(winner->artifact);
     files["kernel.so"] = examination.library;

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "base/parallel.h"
 #include "base/text.h"
 #include "io/installation.h"
 #include "io/process.h"
@@ -183,9 +182,8 @@ Words Machine::confine(const Access& access, const Words& words) const {
   return command;
 }
 
-Machine find_machine(const Task& task, const Settings& flags) {
-  Machine machine{.device = processor_name()};
-  machine.threads = static_cast<int>(flags.integer("threads", 1, 1024).value_or(available_cores()));
+Machine find_machine(const Task& task, const Settings& flags, int threads) {
+  Machine machine{.device = processor_name(), .threads = threads};
   for (const char* tool : {"/usr/bin/make", "/usr/bin/g++", "/usr/bin/prlimit"}) {
     if (!find_program(tool))
       throw Error(std::string("there is no ") + tool,

@@ -39,8 +39,8 @@ struct Machine {
   std::vector<std::filesystem::path> python_folders;
 };
 
-// Reads the flags arch, emulate, confine, threads, time-limit, memory-limit and python. Throws an
+// Reads the flags arch, emulate, confine, time-limit, memory-limit and python. Throws an
 // Error that says how to get what is missing.
-Machine find_machine(const Task& task, const Settings& flags);
+Machine find_machine(const Task& task, const Settings& flags, int threads);
 
 }  // namespace tokenyard::kernel

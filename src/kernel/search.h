@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "kernel/subject.h"
 #include "lab/bench.h"

@@ -14,7 +14,7 @@ import transformers
 from tokenyard import _moe
 from tokenyard._errors import Error
 from tokenyard.moe._bench.ggml import Ggml, find_folder
-from tokenyard.moe._experts import Gate, Tensor
+from tokenyard.moe._experts import Tensor
 from tokenyard.moe._modules import Module, array_names, form_of, is_experts
 from tokenyard.moe._strategy import allocate
 
@@ -149,11 +149,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     }
     notes = []
     form, is_fused = form_of(layers[0])
-    is_usual = is_fused and (form.gating, form.gate, form.transposed) == (
-        "concatenated",
-        Gate(),
-        False,
-    )
+    is_usual = is_fused and form.is_plain
     if (folder := find_folder(options.ggml)) is None:
         notes.append("ggml is left out: pip install llama-cpp-python, or give --ggml")
     elif not is_usual or layers[0].has_bias or getattr(model.config, "num_experts_per_tok", 2) == 1:

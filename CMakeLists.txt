@@ -28,8 +28,8 @@ endif()
 
 # In dependency order: a folder includes only those before it.
 set(folders base io model onnx hardware workload metrics cost sandbox policy scale lab http wire
-  adapt mediate cluster gateway sim calibrate launch plan design evolve kernel astra emulate bench
-  report cli main)
+  adapt mediate cluster gateway sim calibrate launch plan design evolve kernel astra vision emulate
+  bench report cli main)
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()

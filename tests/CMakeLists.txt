@@ -19,7 +19,7 @@ if(TOKENYARD_FUZZ)
   list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
   add_executable(fuzz ${sources})
   target_link_libraries(fuzz PRIVATE tokenyard_calibrate tokenyard_design tokenyard_evolve
-    tokenyard_gateway tokenyard_kernel tokenyard_onnx)
+    tokenyard_gateway tokenyard_kernel tokenyard_report)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer -fuse-ld=lld)
   return()
 endif()

@@ -61,7 +61,7 @@ def add_tokenizer(writer, folder, config):
     )
 
 
-def write_gguf(repository, path):
+def write_gguf(repository, path, matrices="Q8_0"):
     # Only the full tests have these.
     import gguf
     from huggingface_hub import hf_hub_download
@@ -91,7 +91,7 @@ def write_gguf(repository, path):
             # llama.cpp rotates neighbouring rows, and the checkpoint the two halves of a head.
             halves = values.reshape(count, 2, -1, values.shape[1])
             values = halves.transpose(0, 2, 1, 3).reshape(values.shape)
-        kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
+        kind = gguf.GGMLQuantizationType[matrices if values.ndim == 2 else "F32"]
         writer.add_tensor(
             names.get_name(name, [".weight"]), gguf.quantize(values, kind), raw_dtype=kind
         )

@@ -97,6 +97,11 @@ def main() -> int:
     if not all(results):
         print(f"gpu: {results.count(False)} of {len(results)} runs failed")
         return 1
+    print(
+        subprocess.check_output(
+            [build / "bin" / "tokenyard-bench-device-cuda", "0", "10"], text=True
+        )
+    )
     # The benchmark's 256 experts must divide evenly.
     print_timings(build / "bin" / "tokenyard-bench-ep-cuda", max(2, 1 << gpus.bit_length() - 1))
     return 0 if tune_kernels(build) else 1

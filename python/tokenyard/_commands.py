@@ -6,6 +6,7 @@ from tokenyard._accuracy import Calibration, Validation
 from tokenyard._benchmarks import EpBench, MoeBench
 from tokenyard._columns import Requests
 from tokenyard._designing import Design
+from tokenyard._devices import DeviceBench, MemoryProjection, ModelsBench
 from tokenyard._exporting import Export
 from tokenyard._inspection import Catalog, GraphInspection, Inspection
 from tokenyard._kernels import Kernel
@@ -123,13 +124,37 @@ def check_policy(call: Call) -> PolicyCheck:
     return call.run().to(PolicyCheck)
 
 
-@mirror("bench", only="ep")
+@mirror("bench device")
+def bench_device(call: Call) -> DeviceBench:
+    """Measures this machine's CPU or GPU, into a file that `gpu` takes."""
+    return with_this_python(call).run().to(DeviceBench)
+
+
+@mirror("bench models")
+def bench_models(call: Call) -> ModelsBench:
+    """Times four image networks in PyTorch and TensorFlow, beside their predictions."""
+    return with_this_python(call).run().to(ModelsBench)
+
+
+@mirror("bench report")
+def bench_report(call: Call) -> ModelsBench:
+    """Merges the files of bench_models() from several machines, and predicts other GPUs."""
+    return call.run().to(ModelsBench)
+
+
+@mirror("bench memory")
+def bench_memory(call: Call) -> MemoryProjection:
+    """Projects memory to later years, or to the largest batch that fits."""
+    return call.run().to(MemoryProjection)
+
+
+@mirror("bench ep")
 def bench_ep(call: Call) -> EpBench:
     """Times dispatch and combine beside their baselines, as `tokenyard bench ep` does."""
     return with_this_python(call).run().to(EpBench)
 
 
-@mirror("bench", only="moe")
+@mirror("bench moe")
 def bench_moe(call: Call) -> MoeBench:
     """Times the experts and each strategy in a real model, as `tokenyard bench moe` does."""
     return with_this_python(call).run().to(MoeBench)

@@ -4,7 +4,6 @@ import functools
 import inspect
 import json
 import logging
-import re
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -60,13 +59,10 @@ def with_this_python(call: Call) -> Call:
     return replace(call, given={**call.given, "python": python})
 
 
-def mirror(
-    name: str, action: str = "", only: str = ""
-) -> Callable[[Callable[..., T]], Callable[..., T]]:
+def mirror(name: str, action: str = "") -> Callable[[Callable[..., T]], Callable[..., T]]:
     """Replaces a function's first parameter, a Call, by the flags of the command `name`.
 
-    For a command that has several, `action` goes before the positional value, and `only` is that
-    value. A flag whose help begins with another such value and a colon is then left out.
+    For a command that has several, `action` goes before the positional value.
     """
     command = COMMANDS[name]
 
@@ -75,11 +71,6 @@ def mirror(
         signature = inspect.signature(function)
         own = list(signature.parameters.values())[1:]
         positional = command.positional.replace("-", "_")
-        fixed = {}
-        if only:
-            keywords.all = [each for each in keywords.all if positional not in each.names]
-            keywords.all = [each for each in keywords.all if is_for(only, each.flag.help)]
-            fixed, positional = {positional: only}, ""
 
         @functools.wraps(function)
         def mirrored(*values: object, **given: object) -> T:
@@ -94,7 +85,7 @@ def mirror(
                 value = given.get(positional)
                 given[positional] = [action] if value is None else [action, value]
             options = {each.name: given.pop(each.name) for each in own if each.name in given}
-            return function(Call(command, keywords, given | fixed), **options)
+            return function(Call(command, keywords, given), **options)
 
         parameters = [*flag_parameters(keywords, positional), *own]
         vars(mirrored)["__signature__"] = signature.replace(parameters=parameters)
@@ -102,11 +93,6 @@ def mirror(
         return mirrored
 
     return decorate
-
-
-def is_for(value: str, description: str) -> bool:
-    owner = re.match(r"([a-z]+): ", description)
-    return owner is None or owner[1] == value
 
 
 def flag_parameters(keywords: Keywords, positional: str) -> list[inspect.Parameter]:

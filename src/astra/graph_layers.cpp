@@ -16,6 +16,15 @@ namespace {
 
 using Kind = Operator::Kind;
 
+OperatorClass class_of(const Operator& op) {
+  if (op.kind == Kind::kConvolution) return OperatorClass::kConvolution;
+  if (op.flops > 0) return OperatorClass::kProduct;
+  if (op.type == "MaxPool" || op.type == "AveragePool") return OperatorClass::kPool;
+  if (op.type == "BatchNormalization") return OperatorClass::kBatchNorm;
+  if (op.type.ends_with("Normalization")) return OperatorClass::kNorm;
+  return op.type == "Pad" ? OperatorClass::kPad : OperatorClass::kElementwise;
+}
+
 class GraphLayers {
  public:
   GraphLayers(const Graph& graph, const Training& training)
@@ -49,6 +58,12 @@ class GraphLayers {
     double sum = 0;
     for (const int weight : op.weights) sum += graph_.weights[weight].parameters;
     return sum;
+  }
+
+  int64_t channels_of(const Operator& op) const {
+    if (op.outputs.empty()) return 1;
+    const std::vector<int64_t>& shape = graph_.tensors[op.outputs[0]].shape;
+    return shape.size() < 2 ? 1 : op.kind == Kind::kConvolution ? shape[1] : shape.back();
   }
 
   // An expert may be a slice of a tensor that holds them all.
@@ -116,6 +131,9 @@ class GraphLayers {
       cost_.add_lookup(out, weights, op.repeats, layer);
     } else if (op.kind == Kind::kAttention && weights == 0) {
       cost_.add_fused_attention(flops, in + out, op.repeats, layer);
+    } else if (cost_.measured() && !recurs && op.kind != Kind::kLookup) {
+      cost_.add_measured({class_of(op), flops, in + out, weights, channels_of(op)}, flows,
+                         op.repeats, layer);
     } else if (flops > 0) {
       cost_.add_product({flops, weights, in + out, flows || recurs, op.turns}, op.repeats, layer);
     } else {

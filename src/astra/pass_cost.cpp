@@ -18,6 +18,7 @@ constexpr double kAttentionBackward = 2.5;
 // Adam reads a gradient, and reads and writes a weight and two moments in 32 bits. In mixed
 // precision, writing the 16-bit weight makes up for the narrower gradient.
 constexpr double kUpdateBytes = 28;
+constexpr int kWeightsInLayer = 2;  // A matrix and a bias.
 
 void add_to_all_passes(const Work& work, Layer& layer) {
   layer.forward.work += work;
@@ -38,7 +39,7 @@ PassCost::PassCost(const Training& training)
       format_(training.type == NumberType::kFp8 ? standard_format(NumberType::kFp8)
                                                 : WeightFormat()),
       gpu_(training.gpu) {
-  gpu_.bf16_flops *= 2 / training.value_bytes();  // TF32.
+  if (training.type == NumberType::kF32) gpu_.bf16_flops = gpu_.fp32_flops;
   gpu_.memory_bytes_per_s *= 2 / training.value_bytes();
 }
 
@@ -146,8 +147,29 @@ void PassCost::add_experts(const Experts& experts, int tp, const GroupLoad& load
                     layer);
 }
 
+void PassCost::add_measured(const OperatorCall& call, bool has_input_gradient, double times,
+                            Layer& layer) const {
+  const Work forward = Work{measured()->infer_seconds(call), call.flops,
+                            (call.values + call.weights) * training_.value_bytes()} *
+                       times;
+  // A product's two gradients are alike. Another operator's weights get theirs on the way.
+  const bool two_gradients = call.flops > 0 && call.weights > 0;
+  Work gradient = forward;
+  gradient.seconds =
+      (times * measured()->train_seconds(call) - forward.seconds) / (two_gradients ? 2 : 1);
+  layer.forward.work += forward;
+  if (has_input_gradient) layer.input_gradient.work += gradient;
+  if (two_gradients) layer.weight_gradient.work += gradient;
+}
+
 Work PassCost::update(double parameters) const {
-  return memory_bound(parameters * kUpdateBytes / training_.value_bytes());
+  Work work = memory_bound(parameters * kUpdateBytes / training_.value_bytes());
+  if (measured()) {
+    work.seconds =
+        kWeightsInLayer * measured()->train_seconds({.kind = OperatorClass::kUpdate,
+                                                     .weights = parameters / kWeightsInLayer});
+  }
+  return work;
 }
 
 }  // namespace tokenyard::astra

@@ -24,6 +24,13 @@ class PassCost {
                        Layer& layer) const;
   void add_lookup(double values, double table, double times, Layer& layer) const;
 
+  // The device's own timings of operators, if it has them for this type.
+  const OperatorCosts* measured() const {
+    return training_.type == NumberType::kF32 ? gpu_.operators.get() : nullptr;
+  }
+  void add_measured(const OperatorCall& call, bool has_input_gradient, double times,
+                    Layer& layer) const;
+
   // All of a block but its routed experts.
   void add_block(const Block& block, int hidden_size, int64_t sequence_length, Layer& layer) const;
   void add_matrix(const Matrix& matrix, double tokens, Layer& layer) const;
@@ -42,7 +49,7 @@ class PassCost {
   const Training& training_;
   const Coefficients& c_;
   WeightFormat format_;
-  Gpu gpu_;  // The cost model counts values of 16 bits, so in fp32 it is given half the rates.
+  Gpu gpu_;  // The cost model counts values of 16 bits, so in fp32 it is given lower rates.
 };
 
 }  // namespace tokenyard::astra

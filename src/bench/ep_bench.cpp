@@ -4,9 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "bench/programs.h"
 #include "io/format.h"
-#include "io/process.h"
 
 namespace tokenyard {
 namespace {
@@ -57,7 +55,7 @@ void time_gloo(EpBench& bench) {
     words.insert(words.end(),
                  {"--case", std::to_string(timing.layout), std::to_string(timing.tokens)});
   }
-  const nlohmann::json cases = run_benchmark(words).at("cases");
+  const nlohmann::json cases = run_benchmark(words, kSmallerHint).at("cases");
   for (size_t i = 0; i < bench.timings.size(); ++i) {
     bench.timings[i].gloo_us = cases.at(i).at("gloo").get<double>();
     bench.timings[i].gloo_calls_us = cases.at(i).at("calls").get<double>();
@@ -66,8 +64,7 @@ void time_gloo(EpBench& bench) {
 
 }  // namespace
 
-EpBench run_ep_bench(const EpBenchSetup& setup,
-                     const std::function<void(const std::string&)>& progress) {
+EpBench run_ep_bench(const EpBenchSetup& setup, const BenchProgress& progress) {
   EpBench bench{.setup = setup};
   const Words program = with_problem(choose_ep_program(setup, bench.notes), setup);
   for (const int layout : setup.layouts) {
@@ -76,7 +73,7 @@ EpBench run_ep_bench(const EpBenchSetup& setup,
       Words words = program;
       words.insert(words.end(),
                    {"--layout", std::to_string(layout), "--tokens", std::to_string(tokens)});
-      const nlohmann::json found = run_benchmark(words);
+      const nlohmann::json found = run_benchmark(words, kSmallerHint);
       bench.device_name = found.at("device");
       EpTiming& timing = bench.timings.emplace_back(EpTiming{.layout = layout,
                                                              .tokens = tokens,

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "bench/programs.h"
 
 namespace tokenyard {
 
@@ -48,7 +49,6 @@ struct EpBench {
 };
 
 // Throws Error and Interrupted.
-EpBench run_ep_bench(const EpBenchSetup& setup,
-                     const std::function<void(const std::string&)>& progress);
+EpBench run_ep_bench(const EpBenchSetup& setup, const BenchProgress& progress);
 
 }  // namespace tokenyard

@@ -5,8 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/programs.h"
-#include "io/process.h"
 
 namespace tokenyard {
 namespace {
@@ -14,11 +12,7 @@ namespace {
 std::string python_for_moe(const MoeBenchSetup& setup) {
   const auto python = setup.python ? find_program(*setup.python) : find_python();
   if (!python) throw Error("there is no Python to run the benchmark", "name one with --python");
-  const std::vector<std::string> probe = {
-      *python, "-P", "-c",
-      "from importlib.util import find_spec as f; "
-      "assert f('tokenyard._moe') and f('torch') and f('transformers')"};
-  if (run_process(probe, 60 * kSecond).succeeded) return *python;
+  if (has_modules(*python, {"tokenyard._moe", "torch", "transformers"})) return *python;
   throw Error(
       printable(python->string()) + " lacks Tokenyard's package, PyTorch or transformers",
       "pip install them, or name another with --python; ./dev bench moe installs all three");
@@ -42,8 +36,7 @@ std::vector<std::string> moe_flags(const MoeBenchSetup& setup) {
 
 }  // namespace
 
-MoeBench run_moe_bench(const MoeBenchSetup& setup,
-                       const std::function<void(const std::string&)>& progress) {
+MoeBench run_moe_bench(const MoeBenchSetup& setup, const BenchProgress& progress) {
   const std::string python = python_for_moe(setup);
   MoeBench bench{std::make_shared<nlohmann::json>(nlohmann::json{{"model", setup.model}})};
   for (const std::string& part : setup.parts) {
@@ -51,7 +44,7 @@ MoeBench run_moe_bench(const MoeBenchSetup& setup,
                              : "Timing each strategy at each length, for several minutes");
     std::vector<std::string> words = {python, "-P", "-m", "tokenyard.moe._bench", part};
     for (const std::string& flag : moe_flags(setup)) words.push_back(flag);
-    nlohmann::json found = run_benchmark(words, 24 * kHour);
+    nlohmann::json found = run_benchmark(words, kSmallerHint, 24 * kHour);
     for (const auto& note : found.at("notes"))
       bench.notes.push_back(printable(note.get<std::string>()));
     found.erase("notes");

@@ -4,11 +4,12 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <array>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "bench/programs.h"
 
 namespace tokenyard {
 
@@ -33,7 +34,6 @@ struct MoeBench {
 };
 
 // The measuring is done in Python, where the model and its peers are. Throws Error and Interrupted.
-MoeBench run_moe_bench(const MoeBenchSetup& setup,
-                       const std::function<void(const std::string&)>& progress);
+MoeBench run_moe_bench(const MoeBenchSetup& setup, const BenchProgress& progress);
 
 }  // namespace tokenyard

@@ -2,12 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cstring>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "io/format.h"
 #include "io/installation.h"
 #include "io/json.h"
-#include "io/process.h"
 
 namespace tokenyard {
 namespace {
@@ -40,20 +41,37 @@ std::optional<std::filesystem::path> find_python() {
   return find_program("python3");
 }
 
-nlohmann::json run_benchmark(const std::vector<std::string>& words, Nanos limit) {
+bool has_modules(const std::string& python, const std::vector<std::string>& modules) {
+  // Without the first entry of its path, which is the working folder.
+  std::vector<std::string> words = {
+      python, "-c",
+      "import sys; sys.path = [p for p in sys.path if p]; from importlib.util import find_spec; "
+      "assert all(map(find_spec, sys.argv[1:]))"};
+  words.insert(words.end(), modules.begin(), modules.end());
+  return run_process(words, 60 * kSecond).succeeded;
+}
+
+std::optional<nlohmann::json> answer_in(const ProcessResult& result) {
+  const std::optional<std::string> answer = line_after(result.output, "{\"");
+  if (!result.succeeded || !answer) return std::nullopt;
+  return parse_json("{\"" + *answer, "a benchmark's answer");
+}
+
+std::string last_words(const ProcessResult& result) {
+  const std::string_view output = trim(result.output);
+  const std::string words(output.substr(output.size() - std::min<size_t>(output.size(), 600)));
+  return result.signal != 0 ? words + " (" + strsignal(result.signal) + ")" : words;
+}
+
+nlohmann::json run_benchmark(const std::vector<std::string>& words, const std::string& hint,
+                             Nanos limit) {
   const ProcessResult result = run_process(words, limit);
-  const std::optional<std::string> answer = line_after(result.output, "{");
-  if (result.succeeded && answer) return parse_json("{" + *answer, words[0]);
-  if (result.timed_out) {
-    throw Error("the benchmark took over " + duration_text(1.0 * limit / kSecond),
-                "use fewer tokens");
-  }
-  const std::string last_words =
-      result.output.substr(result.output.size() - std::min<size_t>(result.output.size(), 600));
+  if (auto answer = answer_in(result)) return std::move(*answer);
+  if (result.timed_out)
+    throw Error("the benchmark took over " + duration_text(to_seconds(limit)), hint);
   throw Error(printable(line_after(result.output, "error: ")
-                            .value_or("the benchmark ended early: " + last_words)),
-              printable(line_after(result.output, "hint: ")
-                            .value_or("if memory ran out, use fewer tokens or ranks")));
+                            .value_or("the benchmark ended early: " + last_words(result))),
+              printable(line_after(result.output, "hint: ").value_or(hint)));
 }
 
 }  // namespace tokenyard

@@ -1,6 +1,3 @@
-#include <filesystem>
-
-#include "base/text.h"
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
 #include "cli/run_flags.h"
@@ -15,13 +12,7 @@ void run_calibrate(const Settings& settings, Console& console) {
   if (!settings.has("runs") && !settings.has("kernels")) {
     throw Error("no runs are given", "try `tokenyard calibrate runs.csv --out mine.json`");
   }
-  for (const char* flag : {"runs", "kernels"}) {
-    for (const std::string& path : settings.list(flag)) {
-      std::error_code ignored;
-      if (!std::filesystem::equivalent(path, settings.text("out").value_or(""), ignored)) continue;
-      throw Error("--out would replace the measurements in " + quote(path), "name another file");
-    }
-  }
+  refuse_to_replace(settings, "out", {"runs", "kernels"});
   const auto prior = read_profile(settings);
   CalibrationReport report{prior->name, settings.text("out"), read_runs(settings, prior, console)};
   const KernelTimings kernels =

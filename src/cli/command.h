@@ -30,7 +30,7 @@ struct FlagGroup {
 };
 
 struct Command {
-  std::string name;
+  std::string name;  // One word, or two for one of a family: "bench device".
   std::string summary;
   std::string example;
   std::vector<FlagGroup> groups;
@@ -38,6 +38,7 @@ struct Command {
   std::string positional;                            // The flag whose values may also stand alone.
   bool serves = false;  // It runs until it is stopped, so Python has no function for it.
 
+  std::string family() const { return name.substr(0, name.find(' ')); }
   std::vector<Flag> flags() const;
   std::optional<Flag> find_flag(std::string spelling) const;  // With dashes or underscores.
 };
@@ -59,7 +60,12 @@ Command mcp_command();
 Command evolve_command();
 Command emulate_command();
 Command replay_command();
-Command bench_command();
+Command bench_device_command();
+Command bench_models_command();
+Command bench_report_command();
+Command bench_memory_command();
+Command bench_ep_command();
+Command bench_moe_command();
 Command list_command();
 
 }  // namespace tokenyard

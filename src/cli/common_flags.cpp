@@ -1,6 +1,9 @@
 #include "cli/common_flags.h"
 
+#include <filesystem>
+
 #include "base/parallel.h"
+#include "base/text.h"
 
 namespace tokenyard {
 
@@ -12,6 +15,19 @@ FlagGroup command_flags(std::vector<Flag> own) {
 
 int read_threads(const Settings& settings) {
   return static_cast<int>(settings.integer("threads", 1, 1024).value_or(available_cores()));
+}
+
+void refuse_to_replace(const Settings& settings, const std::string& output,
+                       const std::vector<std::string>& inputs) {
+  const auto written = settings.text(output);
+  if (!written) return;
+  for (const std::string& input : inputs) {
+    for (const std::string& path : settings.list(input)) {
+      std::error_code ignored;
+      if (path != *written && !std::filesystem::equivalent(path, *written, ignored)) continue;
+      throw Error(settings.origin(output) + " would replace " + quote(path), "name another file");
+    }
+  }
 }
 
 std::vector<std::string> to_arguments(const Settings& settings,

@@ -56,8 +56,8 @@ void apply_config(const Command& command, Settings& settings, Console& console) 
     for (auto [key, entry] : file.entries()) {
       const std::string table = key.substr(0, key.find('.'));
       const bool is_command =
-          table != key && std::ranges::count(commands, table, &Command::name) > 0;
-      if (is_command != in_table || (in_table && table != command.name)) continue;
+          table != key && std::ranges::count(commands, table, &Command::family) > 0;
+      if (is_command != in_table || (in_table && table != command.family())) continue;
       const std::string name = in_table ? key.substr(table.size() + 1) : key;
       const std::optional<Flag> flag = command.find_flag(name);
       if (!flag) {

@@ -81,9 +81,7 @@ void show_evolution(const Settings& settings, const evolve::GatewayClient& gatew
                     Console& console) {
   const EvolutionReport report{evolve::read_maturity(gateway)};
   if (const auto path = settings.text("html")) {
-    AtomicFile file(*path);
-    file.write(evolution_page(to_json(report)));
-    file.commit();
+    write_file(*path, evolution_page(to_json(report)));
   }
   console.report(report);
 }

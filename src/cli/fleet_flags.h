@@ -20,7 +20,9 @@ FlagGroup routing_flags();
 std::vector<FlagGroup> fleet_flags();  // All of those.
 
 std::shared_ptr<const Model> read_model(const Settings& settings, Console& console);
-std::vector<Gpu> read_gpus(const Settings& settings);  // Empty without --gpu.
+std::vector<Gpu> load_gpus(const Settings& settings);  // Empty without --gpu.
+void apply_prices(const Settings& settings, const std::vector<Gpu*>& gpus, bool must_apply);
+std::vector<Gpu> read_gpus(const Settings& settings);  // Both of those.
 std::vector<Policy> read_policies(const Settings& settings);
 NumberType read_kv_cache_type(const Settings& settings, const Model& model);
 LayoutFilter read_layout_filter(const Settings& settings);

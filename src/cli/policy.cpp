@@ -25,9 +25,7 @@ void new_policy(std::filesystem::path path, Console& console) {
     throw Error(printable(path.string()) + " already exists", "choose another name, or remove it");
   }
   const std::string text = starter_policy(path);
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
+  write_file(path, text);
   console.report(PolicyFile{path, starter_name(path), text.size()});
 }
 
@@ -60,9 +58,7 @@ void build_policy(const std::filesystem::path& path, const Settings& settings, C
   }
   const Policy policy =
       is_c ? compile_policy(path, console) : sandboxed_twin(parse_policy(path.native()));
-  AtomicFile file(out);
-  file.write(policy.module_bytes());
-  file.commit();
+  write_file(out, policy.module_bytes());
   console.report(PolicyFile{out, policy.info->name, policy.module_bytes().size(), policy.digest()});
 }
 

@@ -15,17 +15,9 @@ namespace {
 constexpr int kMaxParallel = 1024;
 constexpr int kMaxBatch = 1 << 20;
 
-// The values of a list flag, each of which may itself be a list with commas.
-std::vector<std::string> split_list(const Settings& settings, const std::string& name) {
-  std::vector<std::string> items;
-  for (const std::string& value : settings.list(name)) {
-    for (const std::string_view item : split(value, ',')) items.emplace_back(item);
-  }
-  return items;
-}
-
 // "2.5" prices every GPU, and "h100=2.5" one.
-void apply_price(const std::string& item, const std::string& origin, std::vector<Gpu>& gpus) {
+void apply_price(const std::string& item, const std::string& origin, const std::vector<Gpu*>& gpus,
+                 bool must_apply) {
   const size_t equals = item.rfind('=');
   const auto price = parse_number(equals == std::string::npos ? item : item.substr(equals + 1));
   if (!price || *price <= 0 || *price > 1e6) {
@@ -34,12 +26,14 @@ void apply_price(const std::string& item, const std::string& origin, std::vector
   }
   const std::string name = equals == std::string::npos ? "" : item.substr(0, equals);
   bool used = false;
-  for (Gpu& gpu : gpus) {
-    if (!name.empty() && name != gpu.id && fold_name(name) != fold_name(gpu.name)) continue;
-    gpu.price_per_hour = *price;
+  for (Gpu* gpu : gpus) {
+    const bool named = name == gpu->id || fold_name(name) == fold_name(gpu->name) ||
+                       (name == "cpu" && gpu->is_cpu());
+    if (!name.empty() && !named) continue;
+    gpu->price_per_hour = *price;
     used = true;
   }
-  if (!used)
+  if (!used && must_apply)
     throw Error(fmt::format("{}: {} is not in use", origin, quote(name)), "name it in --gpu too");
 }
 
@@ -129,17 +123,28 @@ std::shared_ptr<const Model> read_model(const Settings& settings, Console& conso
   return model;
 }
 
-std::vector<Gpu> read_gpus(const Settings& settings) {
+std::vector<Gpu> load_gpus(const Settings& settings) {
   std::vector<Gpu> gpus;
-  for (const std::string& item : split_list(settings, "gpu")) {
+  for (const std::string& item : settings.items("gpu")) {
     for (const std::string& source : item == "all" ? gpu_preset_names() : std::vector{item}) {
       const Gpu gpu = load_gpu(source);
       if (std::ranges::count(gpus, gpu.id, &Gpu::id) == 0) gpus.push_back(gpu);
     }
   }
-  for (const std::string& item : split_list(settings, "gpu-price")) {
-    apply_price(item, settings.origin("gpu-price"), gpus);
-  }
+  return gpus;
+}
+
+void apply_prices(const Settings& settings, const std::vector<Gpu*>& gpus, bool must_apply) {
+  for (const std::string& item : settings.items("gpu-price"))
+    apply_price(item, settings.origin("gpu-price"), gpus, must_apply);
+}
+
+std::vector<Gpu> read_gpus(const Settings& settings) {
+  std::vector<Gpu> gpus = load_gpus(settings);
+  std::vector<Gpu*> all;
+  all.reserve(gpus.size());
+  for (Gpu& gpu : gpus) all.push_back(&gpu);
+  apply_prices(settings, all, true);
   return gpus;
 }
 

@@ -28,6 +28,7 @@ Arithmetic arithmetic_of(const Gpu& gpu, const WeightFormat& format) {
 }
 
 double peak_flops(const Gpu& gpu, const WeightFormat& format) {
+  if (format.bits >= 32) return gpu.fp32_flops;
   return std::max(native_flops(gpu, format), gpu.bf16_flops);
 }
 

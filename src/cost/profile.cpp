@@ -8,6 +8,22 @@
 namespace tokenyard {
 namespace {
 
+constexpr std::string_view kMeasuredTag = "rates=measured";
+
+// Measured rates already have the losses of a large product or copy in them.
+void undo_usual_losses(const Profile& profile, Coefficients& c) {
+  const Coefficients usual = resolve(profile, {});
+  const Coefficients::Matmul& plain = usual.matmul(Arithmetic::k16Bit);
+  for (Coefficients::Matmul& m : c.matmuls) {
+    m.gemm_compute /= plain.gemm_compute;
+    m.expert_compute /= plain.gemm_compute;
+    m.gemm_memory /= plain.gemm_memory;
+  }
+  c.attention_prefill_compute /= plain.gemm_compute;
+  c.latent_prefill_compute /= plain.gemm_compute;
+  c.link_bandwidth /= usual.link_bandwidth;
+}
+
 // "0.19" for v0.19.1rc2. Builds without a number are one release.
 std::string release_of(std::string_view version) {
   if (version.starts_with('v')) version.remove_prefix(1);
@@ -26,6 +42,7 @@ std::vector<std::string> tags_of(const Deployment& deployment) {
   const EngineConfig& engine = deployment.engine;
   std::vector<std::string> tags = {"gpu=" + deployment.gpu.kind};
   if (!deployment.gpu.family.empty()) tags.push_back("family=" + deployment.gpu.family);
+  if (deployment.gpu.measured) tags.emplace_back(kMeasuredTag);
   tags.push_back("engine=" + engine.name());
   if (!engine.version.empty()) {
     tags.push_back("release=" + engine.name() + "-" + release_of(engine.version));
@@ -64,6 +81,7 @@ Coefficients resolve(const Profile& profile, std::vector<std::string> tags) {
       }
     }
   }
+  if (holds(kMeasuredTag, tags)) undo_usual_losses(profile, result);
   return result;
 }
 

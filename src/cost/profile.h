@@ -37,7 +37,7 @@ struct Profile {
   std::map<std::string, int> evidence;  // Runs by trait; see calibrate/uncertainty.h.
 };
 
-// gpu, family, engine, release and cache. A matrix product's coefficients also have a type.
+// gpu, family, rates, engine, release and cache. A matrix product's coefficients also have a type.
 std::vector<std::string> tags_of(const Deployment& deployment);
 std::string type_tag(size_t arithmetic);
 bool holds(std::string_view scope, const std::vector<std::string>& tags);

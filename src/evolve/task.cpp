@@ -138,10 +138,9 @@ std::vector<std::string> write_files(const Product& product, const std::filesyst
         {".wasm", product.module->bytes()}}) {
     if (bytes.empty()) continue;
     // The digest keeps the sources of an adapter in force from being replaced by a candidate's.
-    AtomicFile file(paths.emplace_back(
-        folder / fmt::format("{}-{:.8}{}", product.name, product.module->digest(), extension)));
-    file.write(bytes);
-    file.commit();
+    write_file(paths.emplace_back(folder / fmt::format("{}-{:.8}{}", product.name,
+                                                       product.module->digest(), extension)),
+               bytes);
   }
   return paths;
 }

@@ -70,16 +70,11 @@ void Advisor::ask(const Scaling& scaling, const Reading& reading, Done done) {
 // On the control thread, so that a disk that hangs does not stop decisions.
 void Advisor::store(std::string saved) {
   if (saved.empty() || path_.empty() || std::exchange(storing_, true)) return;
-  control_.enqueue(
-      [path = path_, saved = std::move(saved)] {
-        AtomicFile file(path);
-        file.write(saved);
-        file.commit();
-      },
-      [this](const std::optional<Error>& error) {
-        storing_ = false;
-        if (error) context_.log("the forecast is not saved: {}", error->what());
-      });
+  control_.enqueue([path = path_, saved = std::move(saved)] { write_file(path, saved); },
+                   [this](const std::optional<Error>& error) {
+                     storing_ = false;
+                     if (error) context_.log("the forecast is not saved: {}", error->what());
+                   });
 }
 
 }  // namespace tokenyard::gateway

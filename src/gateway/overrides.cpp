@@ -37,12 +37,6 @@ std::string_view digest_in(std::string_view id) {
   return id.substr(0, id.find(':'));
 }
 
-void write_whole(const fs::path& path, std::string_view bytes) {
-  AtomicFile file(path);
-  file.write(bytes);
-  file.commit();
-}
-
 }  // namespace
 
 std::string policy_id(const Policy& policy) {
@@ -112,7 +106,7 @@ void OverrideStore::write(const Overrides& overrides) const {
       {"replicas", overrides.replicas}};
   for (const mediate::Binding& binding : overrides.adapters.all)
     json["adapters"].push_back(to_json(binding));
-  write_whole(folder_ / "state.json", json.dump(2) + "\n");
+  write_file(folder_ / "state.json", json.dump(2) + "\n");
   remove_unused_modules(overrides);
 }
 
@@ -137,7 +131,7 @@ fs::path OverrideStore::module_path(std::string_view digest) const {
 
 void OverrideStore::keep_module(std::string_view digest, std::string_view bytes) const {
   std::error_code ignored;
-  if (!fs::exists(module_path(digest), ignored)) write_whole(module_path(digest), bytes);
+  if (!fs::exists(module_path(digest), ignored)) write_file(module_path(digest), bytes);
 }
 
 std::string OverrideStore::read_module(std::string_view digest) const {

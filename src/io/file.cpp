@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/unicode.h"
 
 namespace tokenyard {
 
@@ -39,6 +40,18 @@ std::string read_file(const fs::path& path, size_t limit_bytes) {
   }
   if (std::ferror(file.get())) throw unreadable();
   return bytes;
+}
+
+std::string read_text(const std::filesystem::path& path, size_t limit_bytes) {
+  const std::string bytes = read_file(path, limit_bytes);
+  auto decoder = Utf16Decoder::detect(bytes);
+  return decoder ? std::string(decoder->decode(bytes)) : bytes;
+}
+
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
 }
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {

@@ -10,6 +10,12 @@ namespace tokenyard {
 // The bytes of a file. Throws Error if it is unreadable or larger than `limit_bytes`.
 std::string read_file(const std::filesystem::path& path, size_t limit_bytes);
 
+// The same, as UTF-8 if it is in UTF-16.
+std::string read_text(const std::filesystem::path& path, size_t limit_bytes);
+
+// All at once, as an AtomicFile.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
 // A file that appears whole at commit() or not at all; until then an older one stays as it was.
 // Pipes and devices cannot be replaced, so they are written directly. Failures throw Error.
 class AtomicFile {

@@ -107,6 +107,7 @@ ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns) {
   close(ends[0]);
   check_interrupt();
   result.succeeded = status == 0;
+  if (status != -1 && WIFSIGNALED(status)) result.signal = WTERMSIG(status);
   return result;
 }
 

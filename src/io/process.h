@@ -15,6 +15,7 @@ std::optional<std::filesystem::path> find_program(const std::string& name);
 struct ProcessResult {
   bool succeeded = false;
   bool timed_out = false;
+  int signal = 0;      // That ended it, if another sent one.
   std::string output;  // The first 64 KiB of its standard output and error.
 };
 

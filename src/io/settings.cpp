@@ -7,6 +7,30 @@
 #include "base/text.h"
 
 namespace tokenyard {
+namespace {
+
+double to_number(const std::string& text, double low, double high) {
+  const auto value = parse_number(trim(text));
+  if (value && *value >= low && *value <= high) return *value;
+  throw Error(quote(text) + (value ? " is out of range" : " is not a number"),
+              fmt::format("give a number from {:g} to {:g}, with no unit", low, high));
+}
+
+int64_t to_integer(const std::string& text, int64_t low, int64_t high) {
+  const auto value = parse_integer(trim(text));
+  if (value && *value >= low && *value <= high) return *value;
+  throw Error(quote(text) + (value ? " is out of range" : " is not a whole number"),
+              fmt::format("give a whole number from {} to {}", low, high));
+}
+
+size_t to_choice(const std::string& text, std::span<const std::string> choices) {
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (fold_name(choices[i]) == fold_name(text)) return i;
+  }
+  throw Error("unknown value " + quote(text), suggest(text, choices));
+}
+
+}  // namespace
 
 std::vector<std::string> Settings::list(const std::string& name) const {
   return has(name) ? entries_.at(name).values : std::vector<std::string>();
@@ -27,31 +51,37 @@ std::optional<bool> Settings::boolean(const std::string& name) const {
 }
 
 std::optional<double> Settings::number(const std::string& name, double low, double high) const {
-  return parsed(name, [&](const std::string& text) {
-    const auto value = parse_number(trim(text));
-    if (value && *value >= low && *value <= high) return *value;
-    throw Error(quote(text) + (value ? " is out of range" : " is not a number"),
-                fmt::format("give a number from {:g} to {:g}, with no unit", low, high));
-  });
+  return parsed(name, [&](const std::string& text) { return to_number(text, low, high); });
 }
 
 std::optional<int64_t> Settings::integer(const std::string& name, int64_t low, int64_t high) const {
-  return parsed(name, [&](const std::string& text) {
-    const auto value = parse_integer(trim(text));
-    if (value && *value >= low && *value <= high) return *value;
-    throw Error(quote(text) + (value ? " is out of range" : " is not a whole number"),
-                fmt::format("give a whole number from {} to {}", low, high));
-  });
+  return parsed(name, [&](const std::string& text) { return to_integer(text, low, high); });
 }
 
 std::optional<size_t> Settings::choice(const std::string& name,
                                        std::span<const std::string> choices) const {
-  return parsed(name, [&](const std::string& text) {
-    for (size_t i = 0; i < choices.size(); ++i) {
-      if (fold_name(choices[i]) == fold_name(text)) return i;
-    }
-    throw Error("unknown value " + quote(text), suggest(text, choices));
-  });
+  return parsed(name, [&](const std::string& text) { return to_choice(text, choices); });
+}
+
+std::vector<std::string> Settings::items(const std::string& name) const {
+  std::vector<std::string> all;
+  for (const std::string& value : list(name)) {
+    for (const std::string_view item : split(value, ',')) all.emplace_back(item);
+  }
+  return all;
+}
+
+std::vector<double> Settings::numbers(const std::string& name, double low, double high) const {
+  return each(name, [&](const std::string& text) { return to_number(text, low, high); });
+}
+
+std::vector<int64_t> Settings::integers(const std::string& name, int64_t low, int64_t high) const {
+  return each(name, [&](const std::string& text) { return to_integer(text, low, high); });
+}
+
+std::vector<size_t> Settings::choices(const std::string& name,
+                                      std::span<const std::string> choices) const {
+  return each(name, [&](const std::string& text) { return to_choice(text, choices); });
 }
 
 void Settings::check_names(std::span<const std::string> known) const {

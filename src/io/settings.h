@@ -45,6 +45,23 @@ class Settings {
     }
   }
 
+  // For a list, whose values may themselves have commas between items.
+  std::vector<std::string> items(const std::string& name) const;
+  std::vector<double> numbers(const std::string& name, double low, double high) const;
+  std::vector<int64_t> integers(const std::string& name, int64_t low, int64_t high) const;
+  std::vector<size_t> choices(const std::string& name, std::span<const std::string> choices) const;
+
+  template <typename Convert>
+  auto each(const std::string& name, Convert convert) const {
+    std::vector<decltype(convert(name))> values;
+    try {
+      for (const std::string& item : items(name)) values.push_back(convert(item));
+    } catch (const Error& error) {
+      throw error.at(origin(name));
+    }
+    return values;
+  }
+
   const std::string& origin(const std::string& name) const { return entries_.at(name).origin; }
 
   // Throws if a name is not among `known`.

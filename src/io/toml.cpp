@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "io/file.h"
-#include "io/unicode.h"
 
 namespace tokenyard {
 namespace {
@@ -63,16 +62,18 @@ Settings parse_toml(std::string_view text, const std::string& source) {
   }
 }
 
-Settings read_toml(const std::filesystem::path& path, int newest_version) {
-  std::string text = read_file(path, kMaxBytes);
-  if (auto decoder = Utf16Decoder::detect(text)) text = std::string(decoder->decode(text));
-  Settings settings = parse_toml(text, printable(path.string()));
+Settings parse_toml(std::string_view text, const std::string& source, int newest_version) {
+  Settings settings = parse_toml(text, source);
   if (settings.integer("version", 1, INT32_MAX) > newest_version) {
     throw Error(settings.origin("version") + " is newer than this release reads",
                 "upgrade Tokenyard");
   }
   settings.erase("version");
   return settings;
+}
+
+Settings read_toml(const std::filesystem::path& path, int newest_version) {
+  return parse_toml(read_text(path, kMaxBytes), printable(path.string()), newest_version);
 }
 
 }  // namespace tokenyard

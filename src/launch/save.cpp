@@ -47,16 +47,10 @@ Ledger read_ledger(const fs::path& path) {
   return ledger;
 }
 
-void write(const fs::path& path, std::string_view text) {
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
-}
-
 void write_ledger(const fs::path& path, const Ledger& ledger) {
   std::string text = fmt::format("{}\n", kLedgerHeading);
   for (const auto& [name, hash] : ledger) text += fmt::format("{} {}\n", name, hash);
-  write(path, text);
+  write_file(path, text);
 }
 
 void check(const std::error_code& error, const char* action, const fs::path& path) {
@@ -104,7 +98,7 @@ void save_launch_files(const LaunchFiles& launch, const fs::path& folder) {
     check(error, "remove", folder / entry.first);
   }
   for (const LaunchFile& file : launch.files) {
-    write(folder / file.name, file.text);
+    write_file(folder / file.name, file.text);
     if (file.is_script()) make_executable(folder / file.name);
   }
   write_ledger(folder / kLedgerName, after);

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/text.h"
@@ -99,27 +100,61 @@ Settings collect(const CLI::App& app, const Command& command) {
   return settings;
 }
 
+// Makes one argument of a command's two words, and leaves only its family in `commands`.
+void choose_family(std::vector<const Command*>& commands, std::vector<std::string>& arguments) {
+  const std::string family = arguments.front();
+  const auto is_member = [&](const Command* command) {
+    return command->name.starts_with(family + ' ');
+  };
+  if (std::ranges::none_of(commands, is_member)) return;
+  std::erase_if(commands, std::not_fn(is_member));
+  std::vector<std::string> members;
+  members.reserve(commands.size());
+  for (const Command* command : commands)
+    members.push_back(command->name.substr(family.size() + 1));
+  const std::string second = arguments.size() > 1 ? arguments[1] : "";
+  if (second == "--help" || second == "-h") {
+    arguments = {second};
+  } else if (std::ranges::count(members, second) > 0) {
+    arguments.erase(arguments.begin());
+    arguments.front() = family + ' ' + second;
+  } else if (second.empty() || second.starts_with('-')) {
+    throw Error(family + " needs the name of one of its commands first", suggest("", members));
+  } else {
+    throw Error("unknown command " + quote(family + ' ' + second), suggest(second, members));
+  }
+}
+
 }  // namespace
 
 std::optional<Invocation> parse_arguments(std::span<const Command> commands,
                                           std::vector<std::string> arguments) {
-  CLI::App app("Plans and simulates GPU fleets that serve large language models.", "tokenyard");
+  if (arguments.empty()) arguments = {"help"};
+  if (arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  std::vector<const Command*> shown;
+  for (const Command& command : commands) shown.push_back(&command);
+  choose_family(shown, arguments);
+
+  CLI::App app("Plans, tunes and runs GPU fleets that serve large language models.", "tokenyard");
   app.formatter(std::make_shared<HelpFormatter>());
   app.allow_extras()->require_subcommand(0, 1);
   app.set_version_flag("--version", "tokenyard " TOKENYARD_VERSION);
-  app.footer("Example:\n  " + commands.front().example);
+  app.footer("Example:\n  " + shown.front()->example);
   std::vector<std::string> names;
-  for (const Command& command : commands) {
-    names.push_back(command.name);
-    CLI::App* sub = app.add_subcommand(command.name, command.summary)->group("Commands");
-    sub->footer("Example:\n  " + command.example);
-    if (arguments.empty() || arguments.front() != command.name) continue;
-    for (const FlagGroup& group : command.groups) {
+  for (const Command* command : shown) {
+    if (names.empty() || names.back() != command->family()) names.push_back(command->family());
+    // add_subcommand() would refuse a name with a space.
+    CLI::App* sub = app.add_subcommand("command", command->summary)->name(command->name);
+    sub->group("Commands")->footer("Example:\n  " + command->example);
+    if (arguments.front() != command->name) continue;
+    for (const FlagGroup& group : command->groups) {
       for (const Flag& flag : group.flags) add_flag(*sub, flag, group.title);
     }
   }
 
-  if (arguments.empty() || arguments.front() == "help") arguments = {"--help"};
   const std::string first = arguments.front();
   std::ranges::for_each(arguments, use_dashes);
   std::ranges::reverse(arguments);

@@ -100,6 +100,14 @@ std::string evolution_page(std::string_view json) {
   return page({{"report", Json::parse(json)}}, {"zoom", "evolve"});
 }
 
+std::string models_page(std::string_view json) {
+  return page({{"report", Json::parse(json)}}, {"models"});
+}
+
+std::string memory_page(std::string_view json) {
+  return page({{"report", Json::parse(json)}}, {"memory"});
+}
+
 std::string forecast_page(std::string_view json) {
   return page({{"report", Json::parse(json)}}, {"zoom", "forecast"});
 }

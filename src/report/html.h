@@ -21,5 +21,7 @@ std::string simulation_page(std::span<const Run> runs, std::span<const Recorder>
 std::string forecast_page(std::string_view json);
 std::string validation_page(std::string_view json);
 std::string evolution_page(std::string_view json);
+std::string models_page(std::string_view json);
+std::string memory_page(std::string_view json);
 
 }  // namespace tokenyard

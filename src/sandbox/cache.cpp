@@ -64,9 +64,7 @@ void write_entry(const fs::path& file, const Compilation& compiled, fs::file_tim
     if (fs::last_write_time(header, ignored) >= began) return;
   }
   fs::create_directories(file.parent_path(), ignored);
-  AtomicFile out(file);
-  out.write(entry + sha256(compiled.module) + "\n" + compiled.module);
-  out.commit();
+  write_file(file, entry + sha256(compiled.module) + "\n" + compiled.module);
 } catch (const Error&) {
   return;  // Without a cache, the next start only compiles again.
 }

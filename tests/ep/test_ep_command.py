@@ -44,7 +44,7 @@ def test_gloo_runs_where_there_is_pytorch(optimised):
     ("words", "complaint"),
     [
         ("bench", "needs the name"),
-        ("bench pe", "unknown value 'pe'"),
+        ("bench pe", "unknown command 'bench pe'"),
         ("bench ep --ranks 3", "cannot share 256 experts"),
         ("bench ep --experts 4", "cannot choose 8 of 4"),
         ("bench ep --tokens 1,x", "--tokens"),

@@ -19,8 +19,8 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--np
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("bench moe --hidden 64", "--hidden is not for the moe benchmark"),
-        ("bench ep --sigma 1", "--sigma is not for the ep benchmark"),
+        ("bench moe --hidden 64", "bench moe has no flag '--hidden'"),
+        ("bench ep --sigma 1", "bench ep has no flag '--sigma'"),
         ("bench moe --sigma 0,x", "--sigma"),
         ("bench moe --ranks 1", "--ranks"),
         ("bench moe --part all", "unknown value 'all'"),

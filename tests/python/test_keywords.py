@@ -15,7 +15,9 @@ SMALL = {"model": "llama-3.1-8b", "gpu": "h100", "num_prompts": 20, "request_rat
 
 
 def commands_of(program):
-    return re.findall(r"^  (\w+) ", program.run("--help").stdout.split("Example")[0], re.MULTILINE)
+    return re.findall(
+        r"^  (\w+(?: \w+)?)  ", program.run("--help").stdout.split("Example")[0], re.MULTILINE
+    )
 
 
 def test_every_flag_of_every_command_is_a_keyword(optimised):
@@ -23,16 +25,13 @@ def test_every_flag_of_every_command_is_a_keyword(optimised):
     commands = commands_of(optimised)
     assert "plan" in commands
     for command in set(commands) - {"serve", "emulate", "evolve", "mcp"}:
-        others = {"bench": "bench_ep bench_moe", "list": "catalog", "policy": "check_policy"}
-        names = others.get(command, command).split()
+        name = {"list": "catalog", "policy": "check_policy"}.get(command, command.replace(" ", "_"))
         usage = optimised.run(command, "--help").stdout
         flags = set(re.findall(r"(?:^  |also |(?<=\w), )--([\w-]+)(?=[ ,\n])", usage, re.MULTILINE))
         keywords = {flag.replace("-", "_") for flag in flags} - {"help", "json", "class"}
-        keywords -= {"name"} if command == "bench" else set()
         assert "config" in keywords
-        signatures = [inspect.signature(getattr(tokenyard, name)) for name in names]
-        assert keywords <= {keyword for each in signatures for keyword in each.parameters}
-        stub = "".join(stubs.split(f"def {name}(")[1].split(") ->")[0] for name in names)
+        assert keywords <= set(inspect.signature(getattr(tokenyard, name)).parameters)
+        stub = stubs.split(f"def {name}(")[1].split(") ->")[0]
         assert keywords <= set(re.findall(r"^    (\w+): ", stub, re.MULTILINE))
 
 

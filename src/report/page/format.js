@@ -28,6 +28,10 @@ const dollars = orDash((amount) => {
 
 const millis = orDash((ms) => `${rounded(ms)} ms`);
 
+const memoryText = orDash((bytes) =>
+  bytes < 2 ** 30 ? `${rounded(bytes / 2 ** 20)} MiB` : `${rounded(bytes / 2 ** 30)} GiB`,
+);
+
 function duration(seconds) {
   if (seconds < 1) return millis(1000 * seconds);
   if (seconds < 120) return `${rounded(seconds)} s`;

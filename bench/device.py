@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from _harness import ROOT, Scoreboard, make_parser, tokenyard
+from _harness import ROOT, Scoreboard, Usage, make_parser, tokenyard
 
 BOUND = 0.25
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -16,6 +16,7 @@ LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FITTED_LENGTHS = (32, 16), (192, 48), (768, 24)
 OTHER_LENGTHS = (96, 64), (384, 32), (1024, 32)
 ROUNDS = 3
+EAGER = "bench models --device cpu --framework pytorch --mode eager --no-sweep"
 
 
 def judge(board: Scoreboard, label: str, predicted: float, measured: float, unit: str) -> None:
@@ -25,18 +26,22 @@ def judge(board: Scoreboard, label: str, predicted: float, measured: float, unit
     )
 
 
-def predict_networks(board: Scoreboard, profile: Path) -> None:
-    flags = (
-        "bench models --framework pytorch --mode eager --no-sweep --device cpu --seconds 3 --gpu"
-    )
-    board.section("Eager PyTorch: the error of each predicted step")
-    for case in tokenyard(flags, profile).json()["cases"]:
-        label = f"{case['network']} {case['task']}"
-        judge(board, label, case["predicted_ms"], case["median_ms"], "ms")
-    board.section("The same with --no-keep-memory, as glibc's allocator comes")
-    for case in tokenyard(flags, profile, "--no-keep-memory").json()["cases"]:
-        label = f"{case['network']} {case['task']}"
-        judge(board, label, case["predicted_ms"], case["median_ms"], "ms")
+def measure_device(profile: Path) -> Usage:
+    return tokenyard("bench device --device cpu --out", profile)
+
+
+def predict_networks(board: Scoreboard, profile: Path, rounds: int, *flags: str) -> None:
+    """A shared machine's speed drifts, so each round has a fresh profile, and these are medians."""
+    runs = []
+    for index in range(rounds):
+        if index > 0:
+            measure_device(profile)
+        runs.append(tokenyard(EAGER, "--gpu", profile, *flags).json()["cases"])
+    for cases in zip(*runs, strict=True):
+        times = (
+            statistics.median(each[key] for each in cases) for key in ("predicted_ms", "median_ms")
+        )
+        judge(board, f"{cases[0]['network']} {cases[0]['task']}", next(times), next(times), "ms")
 
 
 def time_llama_cpp(model: Path, threads: int) -> dict[tuple[int, int], list[Any]]:
@@ -88,14 +93,17 @@ def main() -> int:
     board = Scoreboard("device")
     with tempfile.TemporaryDirectory() as folder:
         profile = Path(folder, "my.toml")
-        usage = tokenyard("bench device --device cpu --out", profile)
+        usage = measure_device(profile)
         found = usage.json()
         board.section(found["name"])
         board.target("bench device", f"{usage.wall_s:.0f} s", "< 60 s", usage.wall_s < 60)
         board.figure("TFLOPS in fp32 and bf16", f"{found['fp32_tflops']}, {found['bf16_tflops']}")
         board.figure("memory", f"{found['memory_gb_per_s']} GB/s")
         if "networks" in options.only:
-            predict_networks(board, profile)
+            board.section("Eager PyTorch: the error of each predicted step")
+            predict_networks(board, profile, ROUNDS)
+            board.section("The same in one round with --no-keep-memory, as glibc's allocator comes")
+            predict_networks(board, profile, 1, "--no-keep-memory")
         if "llama" in options.only:
             predict_llama_cpp(board, profile, len(os.sched_getaffinity(0)))
     return board.finish(options.check)

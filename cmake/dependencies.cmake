@@ -7,6 +7,11 @@ function(tokenyard_need variable package)
   endif()
 endfunction()
 
+if(TOKENYARD_COMMAND)
+  find_package(Boost 1.81 QUIET)
+  tokenyard_need(Boost_FOUND libboost1.81-dev)
+endif()
+
 # Names all that is missing at once.
 function(tokenyard_check_needs)
   get_property(missing GLOBAL PROPERTY TOKENYARD_MISSING)

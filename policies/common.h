@@ -63,21 +63,37 @@ static inline uint32_t random_usable(const ty_view* view, const ty_request* requ
   return chosen;
 }
 
-/* The usable replica with the lowest score below UNUSABLE. The scan starts at a random place, so
- * that routers which see the same ties do not all pick the same replica. */
-static inline uint32_t lowest_score(const ty_view* view, const ty_request* request,
-                                    double (*score)(const ty_view*, const ty_request*, uint32_t)) {
+/* The usable replica with the lowest cost below UNUSABLE. The scan starts at a random place, so
+ * that routers which see the same ties do not all pick the same replica. It is always inlined, so
+ * that `cost` is too. */
+__attribute__((always_inline)) static inline uint32_t lowest_cost(
+    const ty_view* view, const ty_request* request,
+    double (*cost)(const ty_view*, const ty_request*, uint32_t, void*), void* state) {
   const uint32_t count = view->replicas.count;
   uint64_t seed = view->random;
   uint32_t index = ty_random(&seed, count);
   uint32_t best = NO_REPLICA;
   double lowest = UNUSABLE;
   for (uint32_t i = 0; i < count; ++i, index = index + 1 == count ? 0 : index + 1) {
-    const double value = score(view, request, index);
-    if (value < lowest && ty_can_serve(ty_replica_at(view, index), request)) {
+    if (!ty_can_serve(ty_replica_at(view, index), request)) continue;
+    const double value = cost(view, request, index, state);
+    if (value < lowest) {
       lowest = value;
       best = index;
     }
   }
   return best;
+}
+
+typedef double (*score_function)(const ty_view*, const ty_request*, uint32_t);
+
+static inline double stateless_cost(const ty_view* view, const ty_request* request, uint32_t index,
+                                    void* score) {
+  return (*(score_function*)score)(view, request, index);
+}
+
+/* The same, for a cost that needs no state. */
+static inline uint32_t lowest_score(const ty_view* view, const ty_request* request,
+                                    score_function score) {
+  return lowest_cost(view, request, stateless_cost, &score);
 }

@@ -22,30 +22,21 @@ static double in_whole_blocks(double tokens, uint32_t block) {
   return (double)blocks * block;
 }
 
-static uint32_t place(const ty_view* view, const ty_request* request, void* state) {
+static double share_used(const ty_view* view, const ty_request* request, uint32_t index,
+                         void* state) {
   const double reserve = ty_constant_at(view, RESERVE);
-  const uint32_t count = view->replicas.count;
-  uint64_t seed = view->random;
-  uint32_t index = ty_random(&seed, count);
-  uint32_t best = NO_REPLICA;
-  double lowest = UNUSABLE;
-  for (uint32_t i = 0; i < count; ++i, index = index + 1 == count ? 0 : index + 1) {
-    const ty_replica* replica = ty_replica_at(view, index);
-    if (!ty_can_serve(replica, request)) continue;
-    const double capacity = (double)replica->kv_tokens;
-    double share = load_of(replica) * 1e-6; /* All that is known of a cache of unknown size. */
-    if (capacity > 0) {
-      const double need =
-          in_whole_blocks(reserve * request->prompt_tokens, replica->kv_block_tokens);
-      share += committed_tokens(view, index, reserve, state) / capacity;
-      const int fits = share + need / capacity <= 1 - ty_constant_at(view, FREE_SHARE);
-      if (!fits && replica->in_flight > 0) continue;
-    }
-    if (share >= lowest) continue;
-    lowest = share;
-    best = index;
-  }
-  return best;
+  const ty_replica* replica = ty_replica_at(view, index);
+  const double capacity = (double)replica->kv_tokens;
+  double share = load_of(replica) * 1e-6; /* All that is known of a cache of unknown size. */
+  if (capacity == 0) return share;
+  const double need = in_whole_blocks(reserve * request->prompt_tokens, replica->kv_block_tokens);
+  share += committed_tokens(view, index, reserve, state) / capacity;
+  const int fits = share + need / capacity <= 1 - ty_constant_at(view, FREE_SHARE);
+  return fits || replica->in_flight == 0 ? share : UNUSABLE;
+}
+
+static uint32_t place(const ty_view* view, const ty_request* request, void* state) {
+  return lowest_cost(view, request, share_used, state);
 }
 
 void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {

@@ -108,22 +108,12 @@ static int has_room(const ty_view* view, const ty_request* request, const ty_rep
   return usage < ty_constant_at(view, SHARE) && !(fresh && replica->waiting > replica->running / 4);
 }
 
-static uint32_t least_loaded_with_room(const ty_view* view, const ty_request* request, memory* m) {
-  const uint32_t count = view->replicas.count;
-  uint64_t seed = view->random;
-  uint32_t index = ty_random(&seed, count);
-  uint32_t best = NO_REPLICA;
-  double lowest = UNUSABLE;
-  for (uint32_t i = 0; i < count; ++i, index = index + 1 == count ? 0 : index + 1) {
-    const ty_replica* replica = ty_replica_at(view, index);
-    if (ty_can_serve(replica, request) &&
-        has_room(view, request, replica, &m->gauges[index % MAX_GAUGES]) &&
-        load_of(replica) < lowest) {
-      lowest = load_of(replica);
-      best = index;
-    }
-  }
-  return best;
+static double load_with_room(const ty_view* view, const ty_request* request, uint32_t index,
+                             void* state) {
+  memory* m = state;
+  const ty_replica* replica = ty_replica_at(view, index);
+  return has_room(view, request, replica, &m->gauges[index % MAX_GAUGES]) ? load_of(replica)
+                                                                          : UNUSABLE;
 }
 
 static double plain_load(const ty_view* view, const ty_request* request, uint32_t index) {
@@ -165,7 +155,7 @@ void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {
 
   const ty_request* request = ty_request_at(view, best);
   const uint32_t replica = best_rank <= top ? lowest_score(view, request, plain_load)
-                                            : least_loaded_with_room(view, request, m);
+                                            : lowest_cost(view, request, load_with_room, m);
   if (replica == NO_REPLICA) {
     decision->retry_after_ns = SECOND / 4; /* Windows also grow with time. */
     return;

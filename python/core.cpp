@@ -144,7 +144,7 @@ void define(nb::module_& core) {
   });
   core.def("commands", [] {
     std::vector<Command> commands = all_commands();
-    std::erase_if(commands, [](const Command& command) { return command.serves; });
+    std::erase_if(commands, [](const Command& command) { return command.terminal_only; });
     return commands;
   });
 }

@@ -31,6 +31,7 @@ from tokenyard._benchmarks import (
 )
 from tokenyard._columns import Requests, RunColumns
 from tokenyard._commands import (
+    admin,
     bench_device,
     bench_ep,
     bench_memory,
@@ -79,6 +80,7 @@ from tokenyard._devices import (
 )
 from tokenyard._errors import Error, InfeasibleError
 from tokenyard._exporting import Export, Message, TrainingLayer
+from tokenyard._gateway import GatewayBackend, GatewayStatus, SeatedPolicy, SeatTraffic
 from tokenyard._inspection import (
     Catalog,
     Fit,
@@ -145,6 +147,8 @@ __all__ = [
     "ForecastScore",
     "ForecastStep",
     "FrontierPoint",
+    "GatewayBackend",
+    "GatewayStatus",
     "GraphInspection",
     "GraphLayer",
     "InfeasibleError",
@@ -185,6 +189,8 @@ __all__ = [
     "ScalingBin",
     "Scenario",
     "Score",
+    "SeatTraffic",
+    "SeatedPolicy",
     "Simulation",
     "StrategyTiming",
     "Sustained",
@@ -195,6 +201,7 @@ __all__ = [
     "Weight",
     "YearPoint",
     "__version__",
+    "admin",
     "bench_device",
     "bench_ep",
     "bench_memory",

@@ -8,6 +8,7 @@ from tokenyard._columns import Requests
 from tokenyard._designing import Design
 from tokenyard._devices import DeviceBench, MemoryProjection, ModelsBench
 from tokenyard._exporting import Export
+from tokenyard._gateway import GatewayStatus
 from tokenyard._inspection import Catalog, GraphInspection, Inspection
 from tokenyard._kernels import Kernel
 from tokenyard._mirror import Call, mirror, with_this_python
@@ -70,6 +71,12 @@ def kernel(call: Call) -> Kernel:
     Raises Error if none is right, or if it cannot be checked here.
     """
     return with_this_python(call).run().to(Kernel)
+
+
+@mirror("admin")
+def admin(call: Call) -> GatewayStatus:
+    """Watches or changes a running gateway: admin(["canary", "study"], share=0.2)."""
+    return call.run().to(GatewayStatus)
 
 
 @mirror("replay")

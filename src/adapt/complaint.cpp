@@ -31,22 +31,21 @@ std::string Complaint::describe() const {
 }
 
 const Node* Complaint::offender(const Node& request) const {
-  const std::string_view key = std::string_view(pattern).substr(pattern.rfind('.') + 1);
-  if (kind == kMissingField && key.size() < pattern.size()) {
-    const std::string owner = pattern.substr(0, pattern.size() - key.size() - 1);
-    for (const Node& node : request.all()) {
-      if (node.kind == adapt::Kind::kObject && !node.find(key) && node.pattern() == owner)
-        return &node;
-    }
-    return nullptr;
-  }
+  const size_t dot = pattern.rfind('.');
+  const std::string_view key = std::string_view(pattern).substr(dot + 1);
+  const bool missing = kind == kMissingField;
+  if (missing && dot == std::string::npos) return request.find(key) ? nullptr : &request;
+  const std::string place = missing ? pattern.substr(0, dot) : pattern;
   for (const Node& node : request.all()) {
-    if ((key == "*" ? !node.in_list : node.key != key) || node.pattern() != pattern) continue;
-    if (kind == kMissingField) return nullptr;
-    if (kind == kUnknownField || found == (kind == kWrongType ? type_name(node) : node.text))
+    const bool near = missing      ? node.kind == adapt::Kind::kObject && !node.find(key)
+                      : key == "*" ? node.in_list
+                                   : node.key == key;
+    if (!near || node.pattern() != place) continue;
+    if (missing || kind == kUnknownField ||
+        found == (kind == kWrongType ? type_name(node) : node.text))
       return &node;
   }
-  return kind == kMissingField ? &request : nullptr;
+  return nullptr;
 }
 
 std::string shape_of(const Complaint& complaint, wire::Api api, std::string_view base_model) {

@@ -27,7 +27,8 @@ struct Complaint {
 
   std::string describe() const;
 
-  // The first value of a request that has this fault; its root, for a field that is missing.
+  // The first value of a request that has this fault; for a missing field, the object that lacks
+  // it.
   const Node* offender(const Node& request) const;
 };
 

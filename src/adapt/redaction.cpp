@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "io/json.h"
 
 namespace tokenyard::adapt {
 namespace {
@@ -96,7 +97,7 @@ bool Redaction::stays(const Node& string, Side side) const {
 std::string Redaction::stand_in(std::string_view label, std::string_view text) {
   const auto [entry, fresh] = stand_ins_.try_emplace(std::string(text));
   if (fresh) {
-    const std::string written = wire::json_string(text);
+    const std::string written = json_string(text);
     originals_.push_back(written.substr(1, written.size() - 2));
     entry->second = fmt::format("<{} {}>", label, originals_.size());
   }

@@ -28,15 +28,14 @@ CSource as_adapter(std::filesystem::path path, std::string text) {
 }
 
 std::string module_bytes(const std::string& name_or_path) {
-  const auto built_in = std::ranges::find(adapter_sources(), name_or_path, &EmbeddedFile::name);
   // In a folder that cannot hold a header of its own.
-  if (built_in != adapter_sources().end())
-    return compile_cached(as_adapter("/dev/null/" + name_or_path, std::string(built_in->text)));
+  if (const auto built_in = text_in(adapter_sources(), name_or_path))
+    return compile_cached(as_adapter("/dev/null/" + name_or_path, *built_in));
   if (name_or_path.ends_with(".c"))
     return compile_cached(as_adapter(name_or_path, read_c_file(name_or_path)));
   if (name_or_path.ends_with(".wasm")) return read_file(name_or_path, WasmModule::kMaxBytes);
   throw Error("there is no adapter " + quote(name_or_path),
-              "give a .c or .wasm file, or one of " + join(built_in_adapters(), ", "));
+              "give a .c or .wasm file, or one of " + join(names_in(adapter_sources()), ", "));
 }
 
 }  // namespace
@@ -54,12 +53,6 @@ ModulePtr load_adapter(const std::string& name_or_path) {
   } catch (const Error& error) {
     throw error.at(printable(name_or_path));
   }
-}
-
-std::vector<std::string> built_in_adapters() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& file : adapter_sources()) names.emplace_back(file.name);
-  return names;
 }
 
 std::string_view interface_text() { return adapter_interface().front().text; }

@@ -13,8 +13,6 @@ ModulePtr compile_adapter(std::string text);
 // A built-in's name, a C file or a module. Throws Error.
 ModulePtr load_adapter(const std::string& name_or_path);
 
-std::vector<std::string> built_in_adapters();
-
 // Of adapter.h and json.h, for whoever writes an adapter.
 std::string_view interface_text();
 std::string_view json_library_text();

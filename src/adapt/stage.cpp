@@ -1,8 +1,8 @@
 #include "adapt/stage.h"
 
-#include <chrono>
-
 #include "base/text.h"
+#include "io/json.h"
+#include "io/timestamp.h"
 
 namespace tokenyard::adapt {
 namespace {
@@ -16,7 +16,7 @@ thread_local Tree made_tree;
 
 template <size_t size>
 void put_string(char (&field)[size], std::string_view text) {
-  std::string json = wire::json_string(text);
+  std::string json = json_string(text);
   if (json.size() >= size) json = "\"\"";
   field[json.copy(field, size - 1)] = '\0';
 }
@@ -27,7 +27,7 @@ Stage::Stage(std::shared_ptr<const Adapter> adapter, const Asked& asked, const P
     : adapter_(std::move(adapter)), asked_(asked), progress_(so_far), anchor_(asked.model, so_far) {
   exchange_.size = sizeof exchange_;
   exchange_.api = static_cast<uint32_t>(asked.api);
-  exchange_.now_s = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+  exchange_.now_s = wall_clock_ns() / kSecond;
   put_string(exchange_.id, asked.id);
   put_string(exchange_.model, asked.model);
 }

@@ -251,7 +251,7 @@ bool Tree::read(std::string_view json, Side side) {
 
 std::string_view Tree::read_message(std::string_view text) {
   if (read(text, Side::kAnswer)) return trim(text);
-  quoted_ = wire::json_string(text);
+  quoted_ = json_string(text);
   read(quoted_, Side::kAnswer);
   return quoted_;
 }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <deque>
 #include <filesystem>
 #include <fstream>
 
@@ -21,32 +20,28 @@ namespace fs = std::filesystem;
 constexpr int64_t kMostNodes = 100'000'000;    // About 12 GB.
 constexpr size_t kMostSimulatorGroups = 2147;  // It multiplies their numbers by a million, as ints.
 
-class FileSet {
+// Those of one export, none of which may be one that it read.
+class Outputs {
  public:
-  explicit FileSet(const std::vector<std::string>& inputs) : inputs_(inputs) {}
+  explicit Outputs(const std::vector<std::string>& inputs) : inputs_(inputs) {}
 
   std::string add(const std::string& path, std::string_view bytes) {
-    std::error_code ignored;  // Opening the file reports what is wrong with its folder.
+    std::error_code ignored;
     if (fs::exists(path, ignored)) {
       for (const std::string& input : inputs_) {
         if (!fs::equivalent(path, input, ignored)) continue;
         throw Error("--out would replace the input " + quote(input), "choose another name");
       }
     }
-    fs::create_directories(fs::path(path).parent_path(), ignored);
-    AtomicFile& file = files_.emplace_back(path);
-    file.write(bytes);
-    file.close();
+    files_.add(path, bytes);
     return path;
   }
 
-  void commit() {
-    for (AtomicFile& file : files_) file.commit();
-  }
+  void commit() { files_.commit(); }
 
  private:
   const std::vector<std::string>& inputs_;
-  std::deque<AtomicFile> files_;
+  FileSet files_;
 };
 
 std::string path_for(const Destination& destination, const std::string& model) {
@@ -101,7 +96,7 @@ void note_simulator_limits(const std::string& prefix, const GroupNumbers& groups
   }
 }
 
-void write_chakra(const std::vector<Program>& programs, const std::string& prefix, FileSet& files,
+void write_chakra(const std::vector<Program>& programs, const std::string& prefix, Outputs& files,
                   const std::function<void(int, int)>& on_file, Export& result) {
   const Training& training = result.workload.training;
   int64_t nodes = 0;
@@ -141,7 +136,7 @@ Export write_workload(Workload workload, const Destination& destination,
   const Estimate times = estimate(programs, workload.training);
   const std::string path = path_for(destination, workload.name);
   Export result{std::move(workload), destination.format, times};
-  FileSet files(destination.inputs);
+  Outputs files(destination.inputs);
   if (destination.format == Format::kChakra) {
     write_chakra(programs, path, files, on_file, result);
   } else {

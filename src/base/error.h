@@ -22,6 +22,12 @@ class Error : public std::runtime_error {
   std::string hint_;
 };
 
+// A missing tool or a full disk. It says nothing of the input, which may do well on another day.
+class MachineFault : public Error {
+ public:
+  using Error::Error;
+};
+
 [[noreturn]] void fail_check(const char* condition, const char* file, int line);
 
 }  // namespace tokenyard

@@ -98,11 +98,21 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string_view first_bytes(std::string_view text, size_t count) {
+  while (count > 0 && count < text.size() && (text[count] & 0xc0) == 0x80) --count;
+  return text.substr(0, count);
+}
+
+std::string_view last_bytes(std::string_view text, size_t count) {
+  if (text.size() <= count) return text;
+  text.remove_prefix(text.size() - count);
+  while (!text.empty() && (text.front() & 0xc0) == 0x80) text.remove_prefix(1);
+  return text;
+}
+
 std::string quote(std::string_view text) {
-  constexpr size_t kLongest = 120;
-  size_t length = std::min(text.size(), kLongest);
-  while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;  // UTF-8
-  return "'" + printable(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
+  const std::string_view shown = first_bytes(text, 120);
+  return "'" + printable(shown) + (shown.size() < text.size() ? "...'" : "'");
 }
 
 std::optional<std::string> closest(std::string_view name, std::span<const std::string> choices) {

@@ -19,6 +19,10 @@ std::string fold_name(std::string_view name);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
+// At most so many bytes, and no part of a character.
+std::string_view first_bytes(std::string_view text, size_t count);
+std::string_view last_bytes(std::string_view text, size_t count);
+
 // The whole of `text`, or nothing. Numbers are finite; integers may be written as 1e6 or 4.0.
 std::optional<double> parse_number(std::string_view text);
 std::optional<int64_t> parse_integer(std::string_view text);

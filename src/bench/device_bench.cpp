@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/format.h"
+#include "io/json.h"
 #include "vision/regression.h"
 
 namespace tokenyard {
@@ -98,11 +99,6 @@ double usual_price(const DeviceSetup& setup, DeviceBench& bench) {
   return price;
 }
 
-// JSON's strings are TOML's.
-std::string toml_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 }  // namespace
 
 double DeviceBench::best_flops(const std::string& type) const {
@@ -113,11 +109,12 @@ double DeviceBench::best_flops(const std::string& type) const {
   return best;
 }
 
+// JSON's strings are TOML's.
 std::string DeviceBench::file_text() const {
   std::string text = fmt::format(
       "# Written by `tokenyard bench device`.\nversion = {}\nname = {}\nfamily = {}\nmeasured = "
       "true\n",
-      Gpu::kFileVersion, toml_string(gpu.name), toml_string(gpu.family));
+      Gpu::kFileVersion, json_string(gpu.name), json_string(gpu.family));
   const std::pair<const char*, double> figures[] = {
       {"price_per_hour", gpu.price_per_hour},
       {"memory_gib", gpu.memory_bytes / kGiB},
@@ -127,6 +124,7 @@ std::string DeviceBench::file_text() const {
       {"fp8_tflops", gpu.fp8_flops / 1e12},
       {"int8_tflops", gpu.int8_flops / 1e12},
       {"gpus_per_node", gpu.gpus_per_node},
+      {"threads", threads},
       {"link_gb_per_s", gpu.link.bytes_per_s / 1e9},
       {"link_latency_us", gpu.link.latency_s * 1e6},
       {"launch_us", gpu.launch_s * 1e6},
@@ -160,7 +158,7 @@ bool can_measure_cuda() { return find_benchmark(kCudaProbe).has_value(); }
 
 DeviceBench run_device_bench(const DeviceSetup& setup, const Frameworks* frameworks,
                              const BenchProgress& progress) {
-  DeviceBench bench;
+  DeviceBench bench{.threads = setup.cuda_index ? 0 : setup.threads};
   progress("Timing matrix products, memory, launches and the link");
   run_probe(setup, bench);
   if (frameworks) {

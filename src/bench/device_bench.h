@@ -27,6 +27,7 @@ struct DeviceBench {
   };
 
   Gpu gpu;
+  int threads = 0;  // Of a CPU.
   std::vector<Product> products;
   std::optional<std::string> pytorch_version;
   std::optional<std::string> path;  // Where its file was written.

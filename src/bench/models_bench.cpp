@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "io/file.h"
 #include "io/format.h"
+#include "io/json.h"
+#include "io/toml.h"
 
 namespace tokenyard {
 namespace {
@@ -126,16 +128,18 @@ class ModelsRun {
 
   std::string profile_of(std::optional<int> place, const std::optional<std::string>& name) const {
     for (const std::string& path : setup_.profiles) {
-      const Gpu gpu = load_gpu(path);
-      if (place ? gpu.name == name : gpu.is_cpu()) return read_text(path, kLargestProfile);
+      std::string text = read_text(path, kLargestProfile);
+      const Settings file = parse_toml(text, printable(path));
+      if (place ? file.text("name") == name : file.integer("threads", 1, 1024) == setup_.threads)
+        return text;
     }
     if (place && !can_measure_cuda()) {
       const bool known = is_gpu_preset(*name);
       listener_.note(fmt::format("this build cannot measure {}, so it has {}", *name,
                                  known ? "its preset's predictions" : "no predictions"));
-      return known ? fmt::format("base = \"{}\"\nname = {}\n", load_gpu(*name).id,
-                                 nlohmann::json(*name).dump())
-                   : "";
+      return known
+                 ? fmt::format("base = \"{}\"\nname = {}\n", load_gpu(*name).id, json_string(*name))
+                 : "";
     }
     const DeviceBench bench =
         run_device_bench({place, setup_.threads}, &frameworks_, listener_.progress);
@@ -194,7 +198,8 @@ class ModelsRun {
 
   void measure(Measurement& into) const {
     using vision::Status;
-    const ProcessResult result = run_process(command_for(into), from_seconds(setup_.limit_s));
+    const ProcessResult result =
+        run_process(command_for(into), from_seconds(setup_.limit_s), kMostBenchOutput);
     const std::optional<nlohmann::json> found = answer_in(result);
     if (!found) {
       // That signal is how the kernel frees memory.

@@ -65,7 +65,7 @@ std::string last_words(const ProcessResult& result) {
 
 nlohmann::json run_benchmark(const std::vector<std::string>& words, const std::string& hint,
                              Nanos limit) {
-  const ProcessResult result = run_process(words, limit);
+  const ProcessResult result = run_process(words, limit, kMostBenchOutput);
   if (auto answer = answer_in(result)) return std::move(*answer);
   if (result.timed_out)
     throw Error("the benchmark took over " + duration_text(to_seconds(limit)), hint);

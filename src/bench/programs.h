@@ -24,6 +24,8 @@ std::optional<std::filesystem::path> find_python();
 
 bool has_modules(const std::string& python, const std::vector<std::string>& modules);
 
+inline constexpr size_t kMostBenchOutput = size_t{64} << 20;  // The answer follows any logging.
+
 // The JSON object that it printed as a line, if it succeeded.
 std::optional<nlohmann::json> answer_in(const ProcessResult& result);
 std::string last_words(const ProcessResult& result);

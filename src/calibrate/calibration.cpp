@@ -16,6 +16,9 @@ namespace {
 
 constexpr int kKernelRounds = 8;
 constexpr int kRunRounds = 4;
+constexpr int kFarRounds = 16;
+constexpr double kFarMiss = 0.7;  // In the logarithm, like the next.
+constexpr double kStrangestMiss = 2;
 constexpr size_t kMostRefittedRuns =
     24;  // With few runs a fold is far from the whole, so it is fitted afresh.
 constexpr int kStepsPerRound = 3;
@@ -31,6 +34,27 @@ std::vector<int> number_groups(std::span<const MeasuredRun> runs, const RunLabel
   groups.reserve(runs.size());
   for (const MeasuredRun& run : runs) groups.push_back(numbers[label(run)]);
   return groups;
+}
+
+// The size of the median logarithm of measured over predicted, for TPOT or TTFT if that is larger.
+double usual_miss(const Profile& profile, std::span<const Observation> observations) {
+  constexpr size_t kSample = 64;
+  // No coefficient of a GPU's kernels says much about a CPU's.
+  if (holds("family=cpu", observations.front().tags)) return kStrangestMiss;
+  std::array<std::vector<double>, 2> misses;
+  for (size_t i = 0; i < observations.size(); i += 1 + observations.size() / kSample) {
+    const Observation& each = observations[i];
+    const Observation::Times predicted = each.predict(resolve(profile, each.tags), true);
+    for (size_t t = 0; t < misses.size(); ++t) {
+      if (each.measured[t] > 0 && predicted[t] > 0)
+        misses[t].push_back(std::log(each.measured[t] / predicted[t]));
+    }
+  }
+  double larger = 0;
+  for (const std::vector<double>& some : misses) {
+    if (!some.empty()) larger = std::max(larger, std::abs(quantile_of(some, 0.5)));
+  }
+  return std::min(larger, kStrangestMiss);
 }
 
 // As Fit::leave_out.
@@ -105,8 +129,14 @@ void Calibrator::predict(const Profile& profile, const std::function<bool(size_t
 }
 
 Fit Calibrator::fit_to(const Profile& start, std::span<const Observation> observations) const {
-  Fit fit(start, options_.shared ? shared_run_freedom() : own_run_freedom(), observations,
+  const double miss = options_.shared ? 0 : usual_miss(start, observations);
+  Fit fit(start, options_.shared ? shared_run_freedom() : own_run_freedom(miss), observations,
           options_.threads);
+  if (miss > kFarMiss) {
+    fit.trust_every_observation(true);
+    improve(fit, "runs roughly", kFarRounds, 1, observations.size());
+    fit.trust_every_observation(false);
+  }
   improve(fit, "runs", kRunRounds, kStepsPerRound, observations.size());
   return fit;
 }

@@ -128,7 +128,7 @@ double Fit::total_loss() const {
     for (int t = 0; t < 2; ++t) {
       if (observations_[i].measured[t] == 0) continue;
       const double miss = rows_[i][t].miss - logs_[2 * observations_[i].cluster + t];
-      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / freedom_.noise[t], true);
+      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / freedom_.noise[t], heavy_tails_);
     }
   }
   for (int i = 0; i < std::ssize(logs_); ++i)
@@ -143,7 +143,7 @@ std::vector<double> Fit::propose(const std::function<bool(size_t)>& left_out) co
       const Row& row = rows_[i][t];
       if (std::isnan(row.miss)) continue;
       Equation& equation =
-          equations.emplace_back(Equation{row.slopes, row.miss, freedom_.noise[t]});
+          equations.emplace_back(Equation{row.slopes, row.miss, freedom_.noise[t], heavy_tails_});
       for (const auto& [factor, slope] : row.slopes) equation.target += slope * logs_[factor];
       if (freedom_.cluster_noise[t] > 0)
         equation.terms.emplace_back(2 * observations_[i].cluster + t, 1);

@@ -1,5 +1,7 @@
 #include "calibrate/freedoms.h"
 
+#include <algorithm>
+
 namespace tokenyard {
 namespace {
 
@@ -12,6 +14,8 @@ const Kinds all = {kMatmul, kAttention, kCollective, kOperator, kEngine};
 
 // Rows of a table are far from independent, so each counts for little.
 constexpr Observation::Times kKernelNoise = {0.25, 0};
+
+constexpr double kUsualMiss = 0.3;
 
 }  // namespace
 
@@ -56,8 +60,12 @@ Freedom own_kernel_freedom() {
           kKernelNoise};
 }
 
-Freedom own_run_freedom() {
-  return {{{all, {"gpu"}, 0.6}, {all, {"gpu", "engine"}, 0.4}, {{kMatmul}, {"gpu", "type"}, 0.3}},
+// A prior that is far off, as for a CPU or an engine that it has never seen, earns less trust.
+Freedom own_run_freedom(double prior_miss) {
+  const double looseness = std::max(prior_miss / kUsualMiss, 1.0);
+  return {{{all, {"gpu"}, 0.6 * looseness},
+           {all, {"gpu", "engine"}, 0.4},
+           {{kMatmul}, {"gpu", "type"}, 0.3}},
           {0.04, 0.12}};
 }
 

@@ -11,6 +11,6 @@ Freedom shared_run_freedom();
 
 // These touch only the GPUs that were measured.
 Freedom own_kernel_freedom();
-Freedom own_run_freedom();
+Freedom own_run_freedom(double prior_miss);  // By the logarithm of a usual run's time.
 
 }  // namespace tokenyard

@@ -18,14 +18,15 @@ bool is_request_log(const fs::path& folder) {
          fs::exists(folder / "requests.jsonl", ignored);
 }
 
-void read_one(const fs::path& path, std::span<const RunSetting> settings, RunFiles& into) {
+void read_one(const fs::path& path, std::span<const RunSetting> settings, RecordingParts parts,
+              RunFiles& into) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (is_request_log(path)) return read_request_log(path, settings, into);
   if ((path.filename() == "meta.json" || path.filename() == "requests.jsonl") &&
       is_request_log(folder)) {
     return read_request_log(folder, settings, into);
   }
-  if (is_recording(path)) return read_recording(path, into);
+  if (is_recording(path)) return read_recording(path, parts, into);
   if (lower(path.extension().string()) == ".json") return read_bench_results(path, settings, into);
   read_run_table(path, settings, into);
 }
@@ -54,14 +55,15 @@ void RunFiles::add(RunRecord run) {
   runs.push_back(std::move(run));
 }
 
-RunFiles read_run_files(std::span<const std::string> paths, std::span<const RunSetting> settings) {
+RunFiles read_run_files(std::span<const std::string> paths, std::span<const RunSetting> settings,
+                        RecordingParts parts) {
   RunFiles files;
   for (const std::string& path : paths) {
     const size_t before = files.runs.size();
     std::error_code ignored;
     const bool several = fs::is_directory(path, ignored) && !is_request_log(path);
     for (const fs::path& one : several ? results_in(path) : std::vector<fs::path>{path}) {
-      read_one(one, settings, files);
+      read_one(one, settings, parts, files);
     }
     if (files.runs.size() > before) continue;
     throw Error(

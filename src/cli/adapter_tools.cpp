@@ -6,6 +6,7 @@
 #include "cli/tools.h"
 #include "evolve/client.h"
 #include "evolve/subject.h"
+#include "io/environment.h"
 #include "io/json.h"
 #include "report/evolution.h"
 
@@ -20,8 +21,7 @@ class AdapterDesk {
   evolve::GatewayClient gateway() const {
     if (!url_)
       throw Error("there is no gateway", "start this server as `tokenyard mcp --gateway URL`");
-    const char* token = std::getenv("TOKENYARD_ADMIN_TOKEN");
-    return {*url_, std::string(trim(token ? token : ""))};
+    return {*url_, environment("TOKENYARD_ADMIN_TOKEN").value_or("")};
   }
 
   evolve::Task task(const lab::Json& arguments) const {

@@ -14,8 +14,8 @@ DeviceSetup read_device_setup(const Settings& settings, Console& console) {
   setup.seconds = settings.number("seconds", 0, 3600).value_or(setup.seconds);
   if (setup.name && (fold_name(*setup.name).empty() || printable(*setup.name) != *setup.name))
     throw Error("--name needs a letter or a digit, and no control codes", "try --name workstation");
-  if (settings.has("device")) {
-    setup.cuda_index = *settings.parsed("device", parse_device);
+  if (settings.text("device")) {
+    setup.cuda_index = settings.each_value("device", parse_device).back();
   } else if (has_nvidia_driver() && can_measure_cuda()) {
     setup.cuda_index = 0;
   } else if (has_nvidia_driver()) {
@@ -54,7 +54,7 @@ Command bench_device_command() {
               {{"out", "FILE", "Write the GPU file"},
                {"device", "NAME", "cpu, cuda or cuda:N [the first GPU, or else the CPU]"},
                {"threads", "N", "Of the CPU, as one device [all]"},
-               {"name", "NAME", "What reports and profiles call it [its own]"},
+               {"name", "NAME", "What reports and `calibrate` call it [its own]"},
                {"gpu-price", "X", "Dollars an hour [its preset's; $0.04 for a CPU's thread]"},
                {"seconds", "SECONDS", "Of timing; more is steadier [25]"},
                {"pytorch", "", "Time PyTorch's operators too, if it is installed [on]",

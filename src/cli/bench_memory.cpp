@@ -32,7 +32,7 @@ vision::Projection project_memory(const Settings& settings, Console& console) {
 }
 
 void run_bench_memory(const Settings& settings, Console& console) {
-  refuse_to_replace(settings, "html", {"table", "gpu"});
+  check_outputs(settings, {"html"});
   const vision::Projection projection = project_memory(settings, console);
   if (const auto path = settings.text("html")) {
     const Console::Busy busy(console);

@@ -68,7 +68,7 @@ ModelsSetup read_models_setup(const Settings& settings) {
                     .threads = read_threads(settings)};
   if (settings.has("framework"))
     setup.frameworks = read_some<vision::Framework>(settings, "framework", vision::kFrameworks);
-  for (const auto place : settings.each("device", parse_device)) {
+  for (const auto place : settings.each_item("device", parse_device)) {
     if (std::ranges::count(setup.devices, place) == 0) setup.devices.push_back(place);
   }
   for (const Gpu& gpu : load_gpus(settings)) {
@@ -88,7 +88,8 @@ ModelsSetup read_models_setup(const Settings& settings) {
 vision::Comparison comparison_of(vision::Results results, std::vector<vision::Job> jobs,
                                  const Settings& settings, bool checks_prices = true) {
   vision::Question question{load_gpus(settings), std::move(jobs)};
-  if (wants_paper(settings) && !settings.has("gpu")) question.absent.push_back(load_gpu("t4"));
+  if (wants_paper(settings) && settings.items("gpu").empty())
+    question.absent.push_back(load_gpu("t4"));
   std::erase_if(question.absent, [&](const Gpu& gpu) {
     return gpu.measured && std::ranges::count(results.devices, gpu.name, &vision::Device::name) > 0;
   });
@@ -124,7 +125,7 @@ vision::Results earlier_results(const std::optional<std::string>& path, Console&
 }
 
 void run_bench_models(const Settings& settings, Console& console) {
-  refuse_to_replace(settings, "html", {"out", "gpu"});
+  check_outputs(settings, {"html", "out"});
   const ModelsSetup setup = read_models_setup(settings);
   const std::optional<std::string> path = settings.text("out");
   const vision::Results earlier = earlier_results(path, console);
@@ -148,7 +149,7 @@ void run_bench_models(const Settings& settings, Console& console) {
 }
 
 void run_bench_report(const Settings& settings, Console& console) {
-  refuse_to_replace(settings, "html", {"results", "gpu"});
+  check_outputs(settings, {"html"});
   vision::Results results;
   for (const std::string& path : settings.list("results")) {
     if (const int replaced = results.merge(vision::read_results(path)))
@@ -158,7 +159,7 @@ void run_bench_report(const Settings& settings, Console& console) {
   const bool names_jobs =
       std::ranges::any_of(std::array{"preset", "network", "task", "image-size", "batch-size"},
                           [&](const char* flag) { return settings.has(flag); });
-  if (results.measurements.empty() && !settings.has("gpu") && !wants_paper(settings)) {
+  if (results.measurements.empty() && settings.items("gpu").empty() && !wants_paper(settings)) {
     throw Error(
         "there is nothing to report",
         "give files from `tokenyard bench models --out`, or GPUs to predict: --gpu t4 a100");
@@ -193,7 +194,7 @@ FlagGroup comparison_flags() {
             kList,
             {},
             true},
-           {"gpu-price", "USD", "For an hour: t4=0.35, or cpu=0.1 [the profile's]", kList},
+           {"gpu-price", "USD", "For an hour: t4=0.35, or cpu=0.1 [its file's]", kList},
            {"epoch-samples", "N", "The images of an epoch [50,000]"},
            {"html", "FILE", "Write a page of charts"}}};
 }

@@ -1,5 +1,6 @@
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
+#include "cli/profile_fleet.h"
 #include "cli/run_flags.h"
 #include "io/file.h"
 #include "report/json.h"
@@ -12,9 +13,10 @@ void run_calibrate(const Settings& settings, Console& console) {
   if (!settings.has("runs") && !settings.has("kernels")) {
     throw Error("no runs are given", "try `tokenyard calibrate runs.csv --out mine.json`");
   }
-  refuse_to_replace(settings, "out", {"runs", "kernels"});
+  check_outputs(settings, {"out"});
   const auto prior = read_profile(settings);
-  CalibrationReport report{prior->name, settings.text("out"), read_runs(settings, prior, console)};
+  Runs runs = read_runs(settings, prior, RecordingParts::kByEpisode, console);
+  CalibrationReport report{prior->name, settings.text("out"), std::move(runs.all)};
   const KernelTimings kernels =
       settings.has("kernels") ? read_kernel_timings(*settings.text("kernels")) : KernelTimings();
   CalibrationOptions options{.shared = settings.boolean("shared").value_or(false),
@@ -27,6 +29,8 @@ void run_calibrate(const Settings& settings, Console& console) {
     options.on_progress = [&](const std::string& text) { console.progress(text); };
     report.calibration = calibrate(*prior, report.runs, kernels, options);
     if (file) {
+      report.calibration.profile.fleet =
+          shared_fleet(runs.settings, std::filesystem::absolute(*report.path).parent_path());
       file->write(to_json(report.calibration.profile));
       file->commit();
     }

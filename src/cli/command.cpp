@@ -22,12 +22,12 @@ std::optional<Flag> Command::find_flag(std::string spelling) const {
 std::vector<Command> all_commands() {
   return {plan_command(),         simulate_command(),     forecast_command(),
           policy_command(),       design_command(),       kernel_command(),
-          mcp_command(),          serve_command(),        evolve_command(),
-          emulate_command(),      replay_command(),       validate_command(),
-          calibrate_command(),    inspect_command(),      export_command(),
-          bench_device_command(), bench_models_command(), bench_report_command(),
-          bench_memory_command(), bench_ep_command(),     bench_moe_command(),
-          list_command()};
+          mcp_command(),          serve_command(),        admin_command(),
+          evolve_command(),       emulate_command(),      replay_command(),
+          validate_command(),     calibrate_command(),    inspect_command(),
+          export_command(),       bench_device_command(), bench_models_command(),
+          bench_report_command(), bench_memory_command(), bench_ep_command(),
+          bench_moe_command(),    list_command(),         completion_command()};
 }
 
 }  // namespace tokenyard

@@ -36,7 +36,7 @@ struct Command {
   std::vector<FlagGroup> groups;
   void (*run)(const Settings&, Console&) = nullptr;  // Throws Error and Interrupted.
   std::string positional;                            // The flag whose values may also stand alone.
-  bool serves = false;  // It runs until it is stopped, so Python has no function for it.
+  bool terminal_only = false;  // Python has no function for it: it runs until it is stopped, say.
 
   std::string family() const { return name.substr(0, name.find(' ')); }
   std::vector<Flag> flags() const;
@@ -49,6 +49,7 @@ Command plan_command();
 Command simulate_command();
 Command forecast_command();
 Command serve_command();
+Command admin_command();
 Command validate_command();
 Command calibrate_command();
 Command inspect_command();
@@ -67,5 +68,6 @@ Command bench_memory_command();
 Command bench_ep_command();
 Command bench_moe_command();
 Command list_command();
+Command completion_command();
 
 }  // namespace tokenyard

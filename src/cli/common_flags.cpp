@@ -1,5 +1,8 @@
 #include "cli/common_flags.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <filesystem>
 
 #include "base/parallel.h"
@@ -17,15 +20,24 @@ int read_threads(const Settings& settings) {
   return static_cast<int>(settings.integer("threads", 1, 1024).value_or(available_cores()));
 }
 
-void refuse_to_replace(const Settings& settings, const std::string& output,
-                       const std::vector<std::string>& inputs) {
-  const auto written = settings.text(output);
-  if (!written) return;
-  for (const std::string& input : inputs) {
-    for (const std::string& path : settings.list(input)) {
-      std::error_code ignored;
-      if (path != *written && !std::filesystem::equivalent(path, *written, ignored)) continue;
-      throw Error(settings.origin(output) + " would replace " + quote(path), "name another file");
+void check_outputs(const Settings& settings, const std::vector<std::string>& outputs) {
+  std::vector<std::string> others = {"config",  "gpu",     "kernels", "load",  "model", "policy",
+                                     "profile", "results", "runs",    "table", "trace"};
+  others.insert(others.end(), outputs.begin(), outputs.end());
+  for (const std::string& output : outputs) {
+    const auto written = settings.text(output);
+    std::error_code ignored;
+    if (!written || std::filesystem::is_other(*written, ignored)) continue;  // Such as /dev/null.
+    for (const std::string& other : others) {
+      // A profile may be calibrated further in place.
+      if (other == output || (other == "profile" && output == "out")) continue;
+      for (const std::string& path : settings.list(other)) {
+        const bool both_written = path == *written && std::ranges::count(outputs, other) > 0;
+        if (!both_written && !std::filesystem::equivalent(path, *written, ignored)) continue;
+        throw Error(fmt::format("{} would replace {}, which {} names", settings.origin(output),
+                                quote(path), settings.origin(other)),
+                    "name another file");
+      }
     }
   }
 }

@@ -12,9 +12,8 @@ FlagGroup command_flags(std::vector<Flag> own = {});
 
 int read_threads(const Settings& settings);
 
-// Throws Error if the flag `output` names a file that one of the `inputs` does.
-void refuse_to_replace(const Settings& settings, const std::string& output,
-                       const std::vector<std::string>& inputs);
+// Throws Error if one of these flags names an input, or the same file as another of them.
+void check_outputs(const Settings& settings, const std::vector<std::string>& outputs);
 
 // The command line that gives these groups' settings.
 std::vector<std::string> to_arguments(const Settings& settings,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cli/profile_fleet.h"
 #include "io/toml.h"
 #include "policy/policy.h"
 
@@ -14,21 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kFileVersion = 1;
-
-// A name such as "h100" stays as it is, unless a file of that name lies beside the configuration.
-// A policy's file may have constants after it, and others beside it in a list.
-void resolve_paths(const fs::path& folder, const Flag& flag, std::vector<std::string>& values) {
-  for (const std::string& value : std::exchange(values, {})) {
-    const bool lists_policies = flag.placeholder == "POLICY" && flag.kind == Flag::Kind::kList;
-    for (const std::string& item :
-         lists_policies ? split_policies(value, folder) : std::vector{value}) {
-      std::error_code ignored;
-      const bool is_path = !policy_path(item).empty() ||
-                           (!item.empty() && fs::exists(folder / item, ignored) && !lists_policies);
-      values.push_back(is_path ? (folder / item).string() : item);
-    }
-  }
-}
 
 void report_unknown(const std::string& key, const Settings::Entry& entry, const Command& command,
                     const std::vector<Command>& commands, Console& console) {
@@ -43,9 +29,7 @@ void report_unknown(const std::string& key, const Settings::Entry& entry, const 
               near ? "did you mean " + *near + "?" : "see `tokenyard " + command.name + " --help`");
 }
 
-}  // namespace
-
-void apply_config(const Command& command, Settings& settings, Console& console) {
+void apply_file(const Command& command, Settings& settings, Console& console) {
   const auto path = settings.text("config");
   if (!path) return;
   const Settings file = read_toml(*path, kFileVersion);
@@ -70,6 +54,27 @@ void apply_config(const Command& command, Settings& settings, Console& console) 
       }
     }
   }
+}
+
+}  // namespace
+
+// A policy's file may have constants after it, and others beside it in a list.
+void resolve_paths(const fs::path& folder, const Flag& flag, std::vector<std::string>& values) {
+  for (const std::string& value : std::exchange(values, {})) {
+    const bool lists_policies = flag.placeholder == "POLICY" && flag.kind == Flag::Kind::kList;
+    for (const std::string& item :
+         lists_policies ? split_policies(value, folder) : std::vector{value}) {
+      std::error_code ignored;
+      const bool is_path = !policy_path(item).empty() ||
+                           (!item.empty() && fs::exists(folder / item, ignored) && !lists_policies);
+      values.push_back(is_path ? (folder / item).string() : item);
+    }
+  }
+}
+
+void apply_config(const Command& command, Settings& settings, Console& console) {
+  apply_file(command, settings, console);
+  apply_profile_fleet(command, settings, console);
 }
 
 }  // namespace tokenyard

@@ -5,6 +5,8 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/common_flags.h"
+#include "cli/lab_flags.h"
+#include "cli/scale_flags.h"
 #include "cli/study_flags.h"
 #include "cli/study_folder.h"
 #include "design/search.h"
@@ -19,6 +21,12 @@ void show_progress(lab::Bench& bench, Console& console) {
     console.progress(
         printable(fmt::format("Candidate {}: {:.70}", candidate.id, candidate.result.summary)));
   };
+}
+
+DesignReport conclude(StudyFolder& folder, Console& console,
+                      std::vector<std::string> endings = {}) {
+  console.progress("Validating and testing the best");
+  return folder.conclude(std::move(endings));
 }
 
 // The search goes first, so that researchers start from what it found.
@@ -50,7 +58,10 @@ DesignReport design_policy(Settings settings, Console& console) {
   const auto steps = static_cast<int>(settings.integer("max-steps", 0, 100'000).value_or(40));
   const bool searches = settings.boolean("search").value_or(true);
   const lab::Budget budget = read_budget(settings);
-  if (!settings.has("policy") && std::ranges::count(excluded, default_policy().describe()) > 0)
+  const std::vector<ScalerConfig> scalers = read_scalers(settings);
+  const Policy usual =
+      scalers.empty() ? default_policy() : policy_under(scalers.front(), default_policy());
+  if (!settings.has("policy") && std::ranges::count(excluded, usual.describe()) > 0)
     settings.set("policy", {{plain_policy().describe()}, "--policy"});
   const std::optional<lab::Endpoint> endpoint = read_endpoint(settings, console);
 
@@ -59,10 +70,10 @@ DesignReport design_policy(Settings settings, Console& console) {
   design::open_bench(folder.study(), folder.bench());
   if (!endpoint) {
     if (searches) design::search_policies(folder.study(), folder.bench(), excluded);
-    return folder.conclude({});
+    return conclude(folder, console);
   }
   if (searches) search_on_half(folder, excluded);
-  return folder.conclude(run_researchers(folder.bench(), *endpoint, contexts, steps));
+  return conclude(folder, console, run_researchers(folder.bench(), *endpoint, contexts, steps));
 }
 
 DesignReport replay_study(const std::filesystem::path& path, Settings settings, Console& console) {
@@ -92,7 +103,7 @@ DesignReport replay_study(const std::filesystem::path& path, Settings settings, 
   }
   console.note(fmt::format("{} of {} gave the results in the journal", agreeing,
                            count_of(std::ssize(candidates), "candidate")));
-  return folder.conclude({});
+  return conclude(folder, console);
 }
 
 void run_design(const Settings& settings, Console& console) {
@@ -123,7 +134,7 @@ Command design_command() {
             {},
             true}}));
   return {"design", "Design a routing, priority and scaling policy for your traffic, by experiment",
-          "tokenyard design --model llama-3.1-8b --gpu h100 --replicas 4 --trace mine.csv "
+          "tokenyard design --model llama-3.1-8b --gpu h100 --replicas 4 --trace requests.csv "
           "--minimize mean_e2el_ms "
           "--require 'p99_ttft_ms<=5000' --out study",
           std::move(groups), run_design};

@@ -36,7 +36,7 @@ Command emulate_command() {
           .example = "tokenyard emulate --model llama-3.1-8b --gpu h100 --replicas 2",
           .groups = groups,
           .run = run_emulate,
-          .serves = true};
+          .terminal_only = true};
 }
 
 }  // namespace tokenyard

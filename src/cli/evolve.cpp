@@ -3,7 +3,8 @@
 #include "adapt/source.h"
 #include "base/text.h"
 #include "cli/common_flags.h"
-#include "cli/study_flags.h"
+#include "cli/gateway_flags.h"
+#include "cli/lab_flags.h"
 #include "evolve/evolver.h"
 #include "io/file.h"
 #include "report/evolution.h"
@@ -12,12 +13,6 @@
 
 namespace tokenyard {
 namespace {
-
-evolve::GatewayClient read_gateway_client(const Settings& settings) {
-  const char* token = std::getenv("TOKENYARD_ADMIN_TOKEN");
-  return {settings.text("gateway").value_or("http://127.0.0.1:8000"),
-          std::string(trim(settings.text("admin-token").value_or(token ? token : "")))};
-}
 
 std::string read_evolved_folder(const Settings& settings) {
   return settings.text("out").value_or("evolved");
@@ -145,16 +140,15 @@ Command evolve_command() {
   FlagGroup model = language_model_flags();
   std::erase_if(model.flags, [](const Flag& flag) { return !flag.name.starts_with("llm-"); });
   model.flags.push_back({"attempts", "N", "At one adapter; the last is in C [4]"});
+  std::vector<Flag> own = gateway_client_flags();
+  own.push_back({"out", "DIR", "For adapters, their sources and models' journals [evolved]"});
   return {
       .name = "evolve",
       .summary = "Heal a gateway's wire drift with adapters, or compile one from a sentence",
       .example =
           R"(tokenyard evolve --intent "old clients send max_new_tokens; treat it as max_tokens")",
       .groups =
-          {command_flags(
-               {{"gateway", "URL", "Its admin address [http://127.0.0.1:8000]"},
-                {"admin-token", "TOKEN", "Its token [$TOKENYARD_ADMIN_TOKEN]"},
-                {"out", "DIR", "For adapters, their sources and models' journals [evolved]"}}),
+          {command_flags(std::move(own)),
            {"Watching a gateway, which is what it does by default",
             {{"auto-promote", "", "Put what has passed in force, with no approval", kSwitch},
              {"answer", "",
@@ -181,7 +175,7 @@ Command evolve_command() {
              {"compile", "FILE", "Only compile a .c adapter, or ollama or tgi", kValue, {}, true}}},
            std::move(model)},
       .run = run_evolve,
-      .serves = true};
+      .terminal_only = true};
 }
 
 }  // namespace tokenyard

@@ -54,6 +54,7 @@ void drop_seen(LoadSeries& series, Nanos saved_ns, Console& console) {
 }
 
 void run_forecast(const Settings& settings, Console& console) {
+  check_outputs(settings, {"html", "save"});
   if (!settings.has("load")) throw Error("no series is given", "try `tokenyard forecast load.csv`");
   LoadSeries series = read_scaled_load(settings, console);
   Forecaster forecaster(read_forecast_options(settings, series, console));
@@ -68,13 +69,16 @@ void run_forecast(const Settings& settings, Console& console) {
   std::optional<AtomicFile> saved;
   if (const auto path = settings.text("html")) page.emplace(*path);
   if (const auto path = settings.text("save")) saved.emplace(*path);
-  const Backtest test = backtest(series, forecaster);
+  const Backtest test = backtest(series, forecaster, [&](double share) {
+    console.progress("Backtesting: " + percent(share));
+  });
   if (test.score(0).steps == 0) {
     throw Error("no two loads of the series are a forecast apart, so none can be checked",
                 "give a longer series, or change --startup-time or --step");
   }
   if (page) page->write(forecast_page(to_json(test)));
   if (saved) saved->write(forecaster.save(series.start_ns + series.points.back().time_ns));
+  if (saved) saved->close();
   if (page) page->commit();
   if (saved) saved->commit();
   console.report(test);

@@ -2,6 +2,7 @@
 
 #include "cli/live_scaling_flags.h"
 #include "cli/scale_flags.h"
+#include "io/environment.h"
 
 namespace tokenyard {
 namespace {
@@ -116,6 +117,21 @@ std::vector<FlagGroup> gateway_flags() {
   return {backend_flags(),      gateway_routing_flags(), listening_flags(),
           operating_flags(),    evolution_flags(),       scaling_flags(),
           live_scaling_flags(), kubernetes_flags(),      local_replica_flags()};
+}
+
+std::string usual_gateway() {
+  return environment("TOKENYARD_GATEWAY").value_or("http://127.0.0.1:8000");
+}
+
+std::vector<Flag> gateway_client_flags() {
+  return {{"gateway", "URL", "Its admin address [$TOKENYARD_GATEWAY, or http://127.0.0.1:8000]"},
+          {"admin-token", "TOKEN", "Its token [$TOKENYARD_ADMIN_TOKEN]"}};
+}
+
+evolve::GatewayClient read_gateway_client(const Settings& settings) {
+  const auto token = settings.text("admin-token");
+  return {settings.text("gateway").value_or(usual_gateway()),
+          token ? std::string(trim(*token)) : environment("TOKENYARD_ADMIN_TOKEN").value_or("")};
 }
 
 }  // namespace tokenyard

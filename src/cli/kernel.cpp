@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/common_flags.h"
 #include "cli/kernel_folder.h"
-#include "cli/study_flags.h"
+#include "cli/lab_flags.h"
 #include "cli/tools.h"
 #include "kernel/author.h"
 #include "kernel/search.h"

@@ -26,8 +26,7 @@ std::string read_kernel(KernelFolder& folder, const lab::Json& arguments) {
 }
 
 std::string try_kernel(KernelFolder& folder, const lab::Json& arguments) {
-  return lab::outcome_of(
-      folder.bench().propose(proposal_in(arguments, folder.bench(), kernel::text_of)));
+  return lab::outcome_of(folder.bench().propose(proposal_in(arguments, folder.bench())));
 }
 
 std::string tune_kernel(KernelFolder& folder, const lab::Json& arguments) {

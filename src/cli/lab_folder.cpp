@@ -5,7 +5,6 @@
 #include <sys/file.h>
 
 #include <cstring>
-#include <list>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -50,18 +49,17 @@ void LabFolder::check_nothing_is_lost() {
 
 void LabFolder::write(const std::map<std::string, std::string>& files) {
   check_nothing_is_lost();
-  std::list<AtomicFile> written;
+  FileSet written;
   for (const auto& [name, bytes] : files) {
-    std::error_code ignored;
-    if (bytes.empty()) {
-      remove(path_ / name, ignored);
-      continue;
-    }
+    if (bytes.empty()) continue;
     journal_->set_fact("wrote " + sha256(bytes), name);
-    create_directories((path_ / name).parent_path(), ignored);
-    written.emplace_back(path_ / name).write(bytes);
+    written.add(path_ / name, bytes);
   }
-  for (AtomicFile& file : written) file.commit();
+  written.commit();
+  std::error_code ignored;
+  for (const auto& [name, bytes] : files) {
+    if (bytes.empty()) remove(path_ / name, ignored);
+  }
 }
 
 }  // namespace tokenyard

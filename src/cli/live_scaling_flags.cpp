@@ -187,8 +187,8 @@ void read_live_scaling(const Settings& settings, const ReplicaCapacity& measured
   }
   if (settings.has("replica-options") && !source.any())
     throw Error("--replica-options has no replicas", "put the options after each --backend URL");
-  const auto parse_options = [](auto& text) { return gateway::parse_backend("replica," + text); };
-  config.replica = settings.parsed("replica-options", parse_options).value_or(config.replica);
+  config.replica =
+      settings.parsed("replica-options", gateway::parse_replica).value_or(config.replica);
   if (!settings.has("autoscaler")) return;
 
   gateway::Scaling& scaling = config.scaling.emplace();

@@ -15,19 +15,6 @@
 namespace tokenyard {
 namespace {
 
-template <typename Event>
-std::vector<Event> read_events(const Settings& settings, const char* name) {
-  std::vector<Event> events;
-  for (const std::string& text : settings.list(name)) {
-    try {
-      events.push_back(Event::parse(text));
-    } catch (const Error& error) {
-      throw error.at(settings.origin(name));
-    }
-  }
-  return events;
-}
-
 void check_start(const char* flag, Nanos start_ns, const LoadCurve& curve) {
   if (start_ns < curve.end_ns()) return;
   throw Error(fmt::format("a --{} starts after the load ends, at {} s", flag,
@@ -70,11 +57,6 @@ std::optional<LoadCurve> read_curve(const Settings& settings, Console& console) 
 // A lone engine is simulated as its benchmarks are run, and no gateway of ours routes to pools.
 Policy usual_policy(const Fleet& fleet) {
   return fleet.engines() > 1 && !fleet.pooled() ? default_policy() : plain_policy();
-}
-
-Policy policy_of(const ScalerConfig& scaler, const Fleet& fleet) {
-  if (scaler.kind == ScalerKind::kStatic) return usual_policy(fleet);
-  return scaler.plays() ? parse_policy("nash") : plain_policy();
 }
 
 std::vector<ScalerConfig> read_simulated_scalers(Settings settings, Console& console) {
@@ -124,7 +106,7 @@ LoadSeries read_scaled_load(const Settings& settings, Console& console) {
 Workload read_changing_workload(const Settings& settings, Console& console) {
   std::optional<LoadCurve> curve = read_curve(settings, console);
   if (!curve) return read_workload(settings, console);
-  for (const Spike& spike : read_events<Spike>(settings, "spike")) {
+  for (const Spike& spike : settings.each_value("spike", Spike::parse)) {
     check_start("spike", spike.start_ns, *curve);
     curve = curve->with(spike);
   }
@@ -145,7 +127,7 @@ std::vector<Run> read_simulations(const Settings& settings, const Fleet& fleet,
   const std::vector<Policy> policies =
       settings.has("policy") ? read_policies(settings) : std::vector{usual_policy(fleet)};
   const std::vector<ScalerConfig> scalers = read_simulated_scalers(settings, console);
-  const std::vector<ReplicaFailure> failures = read_events<ReplicaFailure>(settings, "fail");
+  const std::vector<ReplicaFailure> failures = settings.each_value("fail", ReplicaFailure::parse);
   for (const ReplicaFailure& failure : failures) {
     if (workload.load) check_start("fail", failure.time_ns, *workload.load);
   }
@@ -156,8 +138,9 @@ std::vector<Run> read_simulations(const Settings& settings, const Fleet& fleet,
   }
   std::map<std::string, ReplicaCapacity> capacities;  // By policy.
   for (const ScalerConfig& scaler : scalers) {
-    for (const Policy& policy :
-         settings.has("policy") ? policies : std::vector{policy_of(scaler, fleet)}) {
+    for (const Policy& policy : settings.has("policy")
+                                    ? policies
+                                    : std::vector{policy_under(scaler, usual_policy(fleet))}) {
       Fleet& scaled = runs.emplace_back(Run{fleet, workload}).fleet;
       scaled.router.policy = policy;
       if (!settings.has("replicas") && (settings.has("load") || settings.has("autoscaler")))

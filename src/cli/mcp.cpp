@@ -43,7 +43,7 @@ Command mcp_command() {
                     "One whose drifts the agent may work on, with $TOKENYARD_ADMIN_TOKEN"},
                    {"json", "", "Changes nothing: the protocol is JSON", Flag::Kind::kSwitch}}}},
       .run = run_mcp,
-      .serves = true};
+      .terminal_only = true};
 }
 
 }  // namespace tokenyard

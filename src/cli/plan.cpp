@@ -88,6 +88,7 @@ void save_scripts(const Run& best, const Settings& settings, const std::string& 
 }
 
 void run_plan(const Settings& settings, Console& console) {
+  check_outputs(settings, {"html"});
   PlanReport report{read_question(settings, console)};
   const Console::Busy busy(console);
   std::optional<AtomicFile> page;

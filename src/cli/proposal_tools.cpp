@@ -24,8 +24,7 @@ lab::Json proposal_options() {
           {"constants", {{"type", "object"}, {"additionalProperties", typed("number")}}}};
 }
 
-lab::Proposal proposal_in(const lab::Json& arguments, const lab::Bench& bench,
-                          std::string (*as_read)(const lab::Artifact&)) {
+lab::Proposal proposal_in(const lab::Json& arguments, const lab::Bench& bench) {
   if (arguments.count("source") + arguments.count("file") + arguments.count("candidate") != 1)
     throw Error("an experiment has one start", "give one of source, file and candidate");
   if (arguments.contains("old") != arguments.contains("new"))
@@ -36,7 +35,6 @@ lab::Proposal proposal_in(const lab::Json& arguments, const lab::Bench& bench,
                                ? lab::Artifact{read_c_file(arguments["file"].get<std::string>())}
                                : lab::Artifact{arguments["source"]};
   if (arguments.contains("old")) {
-    if (as_read != nullptr) artifact = {as_read(artifact)};
     artifact = bench.patched(artifact, arguments["old"].get<std::string>(),
                              arguments["new"].get<std::string>());
   }

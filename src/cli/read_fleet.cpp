@@ -28,7 +28,9 @@ void apply_price(const std::string& item, const std::string& origin, const std::
   bool used = false;
   for (Gpu* gpu : gpus) {
     const bool named = name == gpu->id || fold_name(name) == fold_name(gpu->name) ||
-                       (name == "cpu" && gpu->is_cpu());
+                       (name == "cpu" && gpu->is_cpu()) ||
+                       (gpu->measured && is_gpu_preset(name) && is_gpu_preset(gpu->name) &&
+                        load_gpu(name).id == load_gpu(gpu->name).id);
     if (!name.empty() && !named) continue;
     gpu->price_per_hour = *price;
     used = true;

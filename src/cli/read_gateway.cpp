@@ -12,6 +12,7 @@
 #include "cli/live_scaling_flags.h"
 #include "cli/scale_flags.h"
 #include "cli/workload_flags.h"
+#include "io/environment.h"
 #include "io/sha256.h"
 
 namespace tokenyard {
@@ -29,25 +30,8 @@ void set_count(const Settings& settings, const char* name, int& into, int least,
   into = static_cast<int>(settings.integer(name, least, most).value_or(into));
 }
 
-std::string from_environment(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value ? value : "";
-}
-
-// Secrets that come from files often end with a line break.
 std::string secret(const Settings& settings, const char* name, const char* variable) {
-  return std::string(trim(settings.text(name).value_or(from_environment(variable))));
-}
-
-template <typename Read>
-void for_each_value(const Settings& settings, const char* name, Read read) {
-  for (const std::string& value : settings.list(name)) {
-    try {
-      read(value);
-    } catch (const Error& error) {
-      throw error.at(settings.origin(name));
-    }
-  }
+  return std::string(trim(settings.text(name).value_or(environment(variable).value_or(""))));
 }
 
 void read_listening(const Settings& settings, Config& config) {
@@ -72,18 +56,21 @@ void read_listening(const Settings& settings, Config& config) {
   set_seconds(settings, "write-timeout", limits.write_timeout_ns);
   set_seconds(settings, "keep-alive", limits.keep_alive_ns);
 
-  for_each_value(settings, "api-key", [&](auto& key) { config.keys.add(key, config.classes); });
+  settings.each_value("api-key", [&](const std::string& key) {
+    config.keys.add(key, config.classes);
+    return true;
+  });
   if (settings.has("api-key") && config.keys.empty())
     throw Error(settings.origin("api-key") + " is an empty list", "remove it to serve everyone");
   if (const auto path = settings.text("api-key-file")) config.keys.add_file(*path, config.classes);
 }
 
 void read_backends(const Settings& settings, Config& config) {
-  for_each_value(settings, "backend", [&](const std::string& text) {
+  settings.each_value("backend", [&](const std::string& text) {
     const gateway::BackendSpec spec = gateway::parse_backend(text);
     if (std::ranges::count(config.backends, spec.url, &gateway::BackendSpec::url) > 0)
       throw Error(quote(spec.url.text()) + " is given twice", "keep one, and set its speed=");
-    config.backends.push_back(spec);
+    return config.backends.emplace_back(spec);
   });
   config.backend_key = secret(settings, "backend-api-key", "TOKENYARD_BACKEND_API_KEY");
   if (const auto path = settings.text("backend-ca"))
@@ -134,10 +121,10 @@ std::string default_state_folder(const Settings& settings, int port) {
         access(fs::absolute(*file).parent_path().c_str(), W_OK) == 0)
       return beside;
   }
-  fs::path folder = from_environment("XDG_STATE_HOME");
-  if (folder.empty() && from_environment("HOME").empty())
+  fs::path folder = environment("XDG_STATE_HOME").value_or("");
+  if (folder.empty() && environment("HOME").value_or("").empty())
     throw Error("the gateway has nowhere to keep its state", "give --state-dir");
-  if (folder.empty()) folder = fs::path(from_environment("HOME")) / ".local/state";
+  if (folder.empty()) folder = fs::path(environment("HOME").value_or("")) / ".local/state";
   // With no port of its own, a gateway is known by its back ends.
   const std::string backends = join(settings.list("backend"), " ") +
                                settings.text("kube-service").value_or("") +
@@ -159,6 +146,10 @@ void read_operating(const Settings& settings, Config& config) {
   const auto open = [](const std::string& path) { return std::make_shared<AppendLog>(path); };
   config.access_log = settings.parsed("access-log", open).value_or(nullptr);
   config.record = settings.parsed("record", open).value_or(nullptr);
+  std::error_code ignored;
+  if (config.record && std::filesystem::is_regular_file(
+                           std::filesystem::symlink_status(*settings.text("record"), ignored)))
+    config.record_path = *settings.text("record");
   set_seconds(settings, "drain-delay", config.drain_delay_ns, 0);
   set_seconds(settings, "drain-timeout", config.drain_timeout_ns, 0);
 
@@ -171,9 +162,9 @@ void read_operating(const Settings& settings, Config& config) {
 
 void read_mediation(const Settings& settings, Config& config) {
   mediate::Options& options = config.mediation;
-  for_each_value(settings, "adapter", [&](const std::string& path) {
-    options.adapters.push_back(adapt::load_adapter(path));
+  options.adapters = settings.each_value("adapter", [&](const std::string& path) {
     if (!config.watched_files.empty()) config.watched_files.push_back(path);
+    return adapt::load_adapter(path);
   });
   options.evolve = settings.boolean("evolve").value_or(false);
   options.sample_share = settings.number("evolve-sample", 0, 1).value_or(options.sample_share);
@@ -197,11 +188,8 @@ void read_mediation(const Settings& settings, Config& config) {
 Policy read_gateway_policy(const Settings& settings, std::span<const RequestClass> classes) {
   if (const auto named = settings.parsed("policy", parse_policy)) return *named;
   const std::vector<ScalerConfig> scalers = read_scalers(settings);
-  Policy usual = gateway::policy_for(classes);
-  if (scalers.empty()) return usual;
-  // Those that an autoscaler's margin is meant for.
-  if (scalers.front().plays()) return parse_policy("nash");
-  return usual == default_policy() ? plain_policy() : usual;
+  const Policy usual = gateway::policy_for(classes);
+  return scalers.empty() ? usual : policy_under(scalers.front(), usual);
 }
 
 Config read_gateway(const Settings& settings, const std::vector<std::string>& more_backends,

@@ -7,6 +7,7 @@
 #include "calibrate/assumptions.h"
 #include "cli/common_flags.h"
 #include "cli/fleet_flags.h"
+#include "cli/profile_fleet.h"
 #include "cli/workload_flags.h"
 #include "model/find.h"
 #include "model/load.h"
@@ -38,8 +39,15 @@ class RunBuilder {
   RunBuilder(const Settings& flags, std::shared_ptr<const Profile> profile, Console& console)
       : flags_(flags), profile_(std::move(profile)), console_(console) {}
 
-  MeasuredRun build(RunRecord record) {
+  // Leaves the record with all the flags of its run.
+  MeasuredRun build(RunRecord& record) {
     check_interrupt();
+    if (record.is_recording && !flags_.has("model")) {
+      const Settings fleet = fleet_settings(*profile_);
+      for (const auto& [name, entry] : fleet.entries()) {
+        if (name == "model" || !record.settings.has(name)) record.settings.set(name, entry);
+      }
+    }
     for (const auto& [name, entry] : flags_.entries()) record.settings.set(name, entry);
     assume_flags(record);
     const Settings& settings = record.settings;
@@ -53,6 +61,8 @@ class RunBuilder {
     run.measured = record.measured;
     assume_engine(record.harness, settings, run);
     for (Deployment* deployment : run.fleet.deployments()) apply_profile(profile_, *deployment);
+    // As other commands would have to be given it.
+    record.settings.set("model", {{sources_.at(run.model)}, settings.origin("model")});
     if (!settings.has("engine"))
       note_once("runs that name no engine are taken to be vllm's; set --engine");
     return run;
@@ -75,6 +85,7 @@ class RunBuilder {
     if (model) return model;
     model = *settings.parsed("model", [&](const std::string& name) {
       const FoundModel found = find_model(name, flags_.text("models").value_or(""));
+      sources_[name] = found.source;
       if (!found.exact)
         note_once(quote(name) + " is taken to have the shape of " + printable(found.source));
       return std::make_shared<const Model>(load_model(found.source, type));
@@ -101,6 +112,7 @@ class RunBuilder {
   std::shared_ptr<const Profile> profile_;
   Console& console_;
   std::map<std::pair<std::string, std::optional<NumberType>>, std::shared_ptr<const Model>> models_;
+  std::map<std::string, std::string> sources_;  // By the name that runs have for a model.
   std::set<std::string> noted_;
 };
 
@@ -134,16 +146,17 @@ std::vector<FlagGroup> run_flag_groups(std::vector<Flag> own) {
   return groups;
 }
 
-std::vector<MeasuredRun> read_runs(const Settings& settings,
-                                   const std::shared_ptr<const Profile>& profile,
-                                   Console& console) {
+Runs read_runs(const Settings& settings, const std::shared_ptr<const Profile>& profile,
+               RecordingParts parts, Console& console) {
   const std::vector<RunSetting> known = run_settings();
-  RunFiles files = read_run_files(settings.list("runs"), known);
+  RunFiles files = read_run_files(settings.list("runs"), known, parts);
   console.notes(files.notes);
   RunBuilder builder(settings, profile, console);
-  std::vector<MeasuredRun> runs;
-  runs.reserve(files.runs.size());
-  for (RunRecord& record : files.runs) runs.push_back(builder.build(std::move(record)));
+  Runs runs;
+  for (RunRecord& record : files.runs) {
+    runs.all.push_back(builder.build(record));
+    runs.settings.push_back(std::move(record.settings));
+  }
   return runs;
 }
 

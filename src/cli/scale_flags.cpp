@@ -87,4 +87,10 @@ std::vector<ScalerConfig> read_scalers(const Settings& settings) {
   return configs;
 }
 
+Policy policy_under(const ScalerConfig& scaler, const Policy& unscaled) {
+  if (scaler.kind == ScalerKind::kStatic) return unscaled;
+  if (scaler.plays()) return parse_policy("nash");
+  return unscaled == default_policy() ? plain_policy() : unscaled;
+}
+
 }  // namespace tokenyard

@@ -11,6 +11,7 @@
 #include "cli/gateway_flags.h"
 #include "cli/workload_flags.h"
 #include "gateway/gateway.h"
+#include "io/json.h"
 #include "sim/capacity.h"
 #include "wire/api.h"
 
@@ -51,33 +52,31 @@ FlagGroup capacity_flags() {
 }
 
 bool models_replica(const Settings& settings) {
-  return settings.has("autoscaler") &&
-         (settings.has("model") || settings.boolean("emulate").value_or(false));
+  const bool emulates = settings.boolean("emulate").value_or(false);
+  return emulates ? settings.has("autoscaler")
+                  : settings.has("model") && (settings.has("autoscaler") || settings.has("gpu"));
 }
 
 bool measures_capacity(const Settings& settings) {
-  return models_replica(settings) && !settings.has("replica-capacity") &&
+  return models_replica(settings) && settings.has("autoscaler") &&
+         !settings.has("replica-capacity") &&
          !(join(settings.list("autoscaler"), ",") == "hpa" && settings.has("hpa-target"));
 }
 
 // What a simulation says of one replica; zeros if none was run.
 struct MeasuredReplica {
   ReplicaCapacity capacity;
-  ty_replica engine{};
-
-  void fill_in(gateway::BackendSpec& spec) const {
-    if (spec.prefill_tokens_per_s == 0)
-      spec.prefill_tokens_per_s = engine.prefill_tokens_per_s * spec.speed;
-    if (spec.decode_step_ns == 0)
-      spec.decode_step_ns = from_seconds(to_seconds(engine.decode_step_ns) / spec.speed);
-  }
+  gateway::BackendSpec engine;
 };
 
 MeasuredReplica measure_replica(Settings settings, const std::optional<Emulation>& demo,
                                 Console& console) {
   if (!models_replica(settings)) return {};
   Fleet fleet = (demo ? *demo : read_emulation(settings, console)).fleet;
-  if (!measures_capacity(settings)) return {.engine = describe_replicas(fleet).front()};
+  gateway::BackendSpec engine = gateway::parse_replica(backend_options(fleet));
+  // An engine's default is not known to be this one's.
+  if (!settings.has("max-num-seqs")) engine.max_running = 0;
+  if (!measures_capacity(settings)) return {.engine = engine};
   // Unused, but its absence is remarked on.
   settings.set("request-rate", {{"1"}, "--request-rate"});
   const Workload workload = read_workload(settings, console);
@@ -86,7 +85,7 @@ MeasuredReplica measure_replica(Settings settings, const std::optional<Emulation
     console.note("with no --ttft or --tpot, a replica is counted as full only near saturation");
   const ReplicaCapacity capacity = measure_capacity(fleet, workload);
   console.note("by simulation, --replica-capacity is " + capacity.describe());
-  return {capacity, describe_replicas(fleet).front()};
+  return {capacity, engine};
 }
 
 std::optional<Emulation> read_demo(Settings settings, Console& console) {
@@ -123,7 +122,7 @@ std::string listening_text(const gateway::Listening& listening,
                            const BackgroundEmulator* emulator) {
   const std::string body =
       emulator ? fmt::format(R"({{"model": {}, "prompt": "Hello", "stream": true}})",
-                             wire::json_string(emulator->model()))
+                             json_string(emulator->model()))
                : "";
   return fmt::format("Serving at {0}/v1 until Ctrl-C. Try:\n  curl {0}/v1/{1}\n", listening.url,
                      emulator ? "completions -d " + shell_word(body) : "models");
@@ -142,13 +141,13 @@ void run_serve(const Settings& first, Console& console) {
         std::exchange(reloading, true) ? with_fresh_file(first, console) : first;
     gateway::Config config = read_gateway(
         settings, emulator ? emulator->backends() : std::vector<std::string>(), measured.capacity);
-    measured.fill_in(config.replica);
-    for (gateway::BackendSpec& spec : config.backends) measured.fill_in(spec);
+    config.usual = measured.engine;
     const auto& sample = config.backends.empty() ? config.replica : config.backends.front();
-    if (config.policy.describe() == "nash" && sample.decode_step_ns == 0) {
+    if (config.policy.describe() == "nash" &&
+        sample.decode_step_ns + config.usual.decode_step_ns == 0) {
       console.note(
           "nash can only balance the load until it knows the replicas' speeds: give their "
-          "prefill-rate= and decode-step=, or --autoscaler, --model and --gpu");
+          "prefill-rate= and decode-step=, or --model and --gpu");
     }
     return config;
   };
@@ -175,7 +174,7 @@ Command serve_command() {
               "--policy my_policy.c",
           .groups = std::move(groups),
           .run = run_serve,
-          .serves = true};
+          .terminal_only = true};
 }
 
 }  // namespace tokenyard

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 
 #include "base/parallel.h"
@@ -19,6 +20,8 @@
 
 namespace tokenyard {
 namespace {
+
+constexpr int64_t kRequestsPerProgress = 50'000;
 
 // What tells the files of several runs apart: each policy without its folder, and numbered if
 // another has the same name.
@@ -43,7 +46,8 @@ std::string path_for(const std::filesystem::path& path, const std::string& label
 }
 
 void execute(Run& run, const Settings& settings, const std::string& label, Recorder* recorder,
-             RequestColumns* requests, Console& console) {
+             RequestColumns* requests, const std::function<void()>& on_many_ended,
+             Console& console) {
   std::optional<RequestCsv> csv;
   std::optional<Timeline> timeline;
   if (const auto path = settings.text("csv"))
@@ -58,9 +62,7 @@ void execute(Run& run, const Settings& settings, const std::string& label, Recor
     if (timeline) timeline->add(record);
     if (recorder) recorder->add(record);
     if (requests) requests->add(record);
-    if (++ended % 50'000 > 0) return;
-    console.progress(fmt::format("{} of {}", with_commas(ended),
-                                 count_of(run.workload.expected_requests(), "request")));
+    if (++ended % kRequestsPerProgress == 0) on_many_ended();
   };
   if (timeline || recorder) {
     hooks.on_steps = [&](const StepRecord& step) {
@@ -80,6 +82,7 @@ void execute(Run& run, const Settings& settings, const std::string& label, Recor
 }
 
 void run_simulate(const Settings& settings, Console& console) {
+  check_outputs(settings, {"csv", "timeline", "html"});
   const Fleet fleet = read_one_fleet(settings, console);
   const Workload workload = read_changing_workload(settings, console);
   std::vector<Run> runs = read_simulations(settings, fleet, workload, console);
@@ -95,9 +98,15 @@ void run_simulate(const Settings& settings, Console& console) {
       for (const Run& run : runs) recorders.emplace_back(run.fleet.at_largest(), workload.classes);
     }
     const std::vector<std::string> labels = file_labels(runs);
+    std::atomic<int64_t> ended = 0;
+    const auto show_progress = [&] {
+      console.progress(
+          fmt::format("{} of {}", with_commas(ended += kRequestsPerProgress),
+                      count_of(workload.expected_requests() * std::ssize(runs), "request")));
+    };
     parallel_for(runs.size(), available_cores(), [&](size_t i) {
       execute(runs[i], settings, labels[i], page ? &recorders[i] : nullptr,
-              requests.empty() ? nullptr : &requests[i], console);
+              requests.empty() ? nullptr : &requests[i], show_progress, console);
     });
     if (page) {
       page->write(simulation_page(runs, recorders));

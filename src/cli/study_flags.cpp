@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "cli/common_flags.h"
@@ -48,21 +47,10 @@ design::Goal read_goal(const Settings& settings, std::span<const RequestClass> c
       return true;
     });
   }
-  for (const std::string& text : settings.list("require")) {
-    try {
-      goal.requirements.push_back(design::Requirement::parse(text, classes));
-    } catch (const Error& error) {
-      throw error.at(settings.origin("require"));
-    }
-  }
+  goal.requirements = settings.each_value("require", [&](const std::string& text) {
+    return design::Requirement::parse(text, classes);
+  });
   return goal;
-}
-
-std::string key_from_environment() {
-  for (const char* name : {"TOKENYARD_LLM_KEY", "OPENAI_API_KEY"}) {
-    if (const char* key = std::getenv(name)) return std::string(trim(key));
-  }
-  return "";
 }
 
 }  // namespace
@@ -87,21 +75,6 @@ FlagGroup search_flags() {
         "scaling",
         kList},
        {"threads", "N", "Simulations at once [the cores]"}}};
-}
-
-FlagGroup endpoint_flags(std::vector<Flag> own) {
-  own.insert(own.begin(),
-             {{"llm-url", "URL", "An OpenAI-compatible endpoint"},
-              {"llm-model", "NAME", "Its model [the only one that it lists]"},
-              {"llm-context", "N", "Tokens that the model takes, with its reply [32768]"},
-              {"llm-timeout", "SECONDS", "For one reply [600]"}});
-  own.push_back({"max-tokens", "N", "In and out, for all of them [2000000]"});
-  return {"Agents (the key is $TOKENYARD_LLM_KEY, or $OPENAI_API_KEY)", std::move(own)};
-}
-
-FlagGroup language_model_flags() {
-  return endpoint_flags({{"contexts", "N", "Researchers that work independently [1]"},
-                         {"max-steps", "N", "Of each [40]"}});
 }
 
 design::Question read_study(const Settings& settings, Console& console) {
@@ -132,42 +105,11 @@ design::Question read_study(const Settings& settings, Console& console) {
 
 std::vector<std::string> read_excluded(const Settings& settings) {
   const std::vector<std::string> names = design::excludable_names();
-  std::vector<std::string> excluded;
-  for (const std::string& value : settings.list("exclude")) {
-    for (const std::string_view item : split(value, ',')) {
-      const auto name = std::ranges::find(names, fold_name(item), fold_name);
-      if (name == names.end())
-        throw Error(settings.origin("exclude") + ": the search has no " + quote(item),
-                    suggest(item, names));
-      excluded.push_back(*name);
-    }
-  }
-  return excluded;
-}
-
-lab::Budget read_budget(const Settings& settings) {
-  lab::Budget budget{settings.integer("max-experiments", 0, 10'000'000).value_or(300),
-                     settings.integer("max-tokens", 0, INT64_MAX / 2).value_or(2'000'000)};
-  if (const auto seconds = settings.number("max-time", 0, 1e8))
-    budget.deadline = lab::Budget::Clock::now() + std::chrono::nanoseconds(from_seconds(*seconds));
-  return budget;
-}
-
-std::optional<lab::Endpoint> read_endpoint(const Settings& settings, Console& console) {
-  const auto url = settings.text("llm-url");
-  if (!url) {
-    const std::vector<std::string> idle = to_arguments(settings, {language_model_flags()});
-    if (!idle.empty()) console.note(idle.front() + " has no effect without --llm-url");
-    return std::nullopt;
-  }
-  lab::Endpoint endpoint{*url, settings.text("llm-model").value_or(""), key_from_environment()};
-  endpoint.context_tokens =
-      settings.integer("llm-context", 1024, 100'000'000).value_or(endpoint.context_tokens);
-  if (const auto seconds = settings.number("llm-timeout", 0.001, 1e6))
-    endpoint.timeout_ns = from_seconds(*seconds);
-  endpoint.seed = settings.integer("seed", 0, INT64_MAX).value_or(0);
-  lab::reach(endpoint);
-  return endpoint;
+  return settings.each_item("exclude", [&](const std::string& item) {
+    const auto name = std::ranges::find(names, fold_name(item), fold_name);
+    if (name == names.end()) throw Error("the search has no " + quote(item), suggest(item, names));
+    return *name;
+  });
 }
 
 std::vector<std::string> serve_command_for(const Settings& settings,
@@ -194,7 +136,7 @@ std::vector<std::string> serve_command_for(const Settings& settings,
                                 {"routers"},
                                 {"scrape-interval"}}},
                               objective_flags()}));
-  if (fleet.scaling && fleet.scaling->scaler.kind != ScalerKind::kStatic) {
+  if (fleet.autoscales()) {
     Settings scaling = settings;
     scaling.set("replica-capacity", {{fleet.scaling->scaler.capacity.describe()}});
     scaling.set("max-replicas", {{std::to_string(fleet.scaling->scaler.max_replicas)}});

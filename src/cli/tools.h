@@ -16,12 +16,10 @@ Settings settings_of_arguments(const lab::Json& arguments, const Command& comman
 
 inline constexpr const char* kAgent = "agent";  // As a candidate's author.
 
-// The arguments of an experiment, and what they propose. A patch applies to the text that `as_read`
-// makes of a candidate, or else to its source.
+// The arguments of an experiment, and what they propose.
 lab::Json proposal_needs();
 lab::Json proposal_options();
-lab::Proposal proposal_in(const lab::Json& arguments, const lab::Bench& bench,
-                          std::string (*as_read)(const lab::Artifact&) = nullptr);
+lab::Proposal proposal_in(const lab::Json& arguments, const lab::Bench& bench);
 int64_t experiments_in(const lab::Json& arguments, int64_t usual);
 
 lab::Tool command_tool(const Command& command);

@@ -10,9 +10,11 @@ namespace tokenyard {
 namespace {
 
 void run_validate(const Settings& settings, Console& console) {
+  check_outputs(settings, {"html"});
   if (!settings.has("runs")) throw Error("no runs are given", "try `tokenyard validate runs.csv`");
   const auto profile = read_profile(settings);
-  ValidationReport report{profile->name, read_runs(settings, profile, console)};
+  ValidationReport report{profile->name,
+                          read_runs(settings, profile, RecordingParts::kByPolicy, console).all};
   {
     const Console::Busy busy(console);
     std::optional<AtomicFile> page;

@@ -60,14 +60,8 @@ std::vector<RequestClass> read_classes(const Settings& settings, const Trace* tr
     return millis ? from_millis(*millis) : kNever;
   };
   const Objectives objectives{objective("ttft"), objective("tpot")};
-  std::vector<RequestClass> classes;
-  for (const std::string& text : settings.list("class")) {
-    try {
-      classes.push_back(parse_request_class(text, objectives));
-    } catch (const Error& error) {
-      throw error.at(settings.origin("class"));
-    }
-  }
+  std::vector<RequestClass> classes = settings.each_value(
+      "class", [&](const std::string& text) { return parse_request_class(text, objectives); });
   if (classes.empty() && trace) {
     for (const std::string& name : trace->class_names)
       classes.push_back({.name = name, .objectives = objectives});

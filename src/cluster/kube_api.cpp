@@ -104,11 +104,4 @@ void KubeCall::send(const std::string& deed, std::string_view method, const std:
                std::max(api_.config.lease_ns / 3, kShortestCallNs), std::move(finish));
 }
 
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char c : text)
-    encoded += std::isalnum(c) || c == '-' ? std::string(1, c) : fmt::format("%{:02X}", c);
-  return encoded;
-}
-
 }  // namespace tokenyard::cluster

@@ -64,6 +64,4 @@ class KubeCall {
   http::Fetch fetch_;
 };
 
-std::string percent_encode(std::string_view text);
-
 }  // namespace tokenyard::cluster

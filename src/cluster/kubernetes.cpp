@@ -266,7 +266,7 @@ void KubernetesDriver::set_draining(const Pod& pod, bool draining) {
                       {kEarlierCostKey, draining ? own : json()}};
   // A StatefulSet's pod may have been replaced by another of its name.
   const json patch = {{"metadata", {{"uid", pod.uid}, {"annotations", notes}}}};
-  call_.merge("annotate a pod", config_.path("v1", "pods/" + percent_encode(pod.name)), patch,
+  call_.merge("annotate a pod", config_.path("v1", "pods/" + http::percent_encode(pod.name)), patch,
               [=, this](const KubeCall::Answer& answer) {
                 round_timer_.set_after(config_.round_ns());
                 if (!answer.ok()) return;

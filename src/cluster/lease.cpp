@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <random>
 
 #include "base/text.h"
 #include "cluster/objects.h"
+#include "io/timestamp.h"
 
 namespace tokenyard::cluster {
 namespace {
@@ -28,8 +28,7 @@ std::string host_name() {
 
 // For people, and other programs' habits.
 std::string micro_time() {
-  const Nanos wall =
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const Nanos wall = wall_clock_ns();
   return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(wall / kSecond), wall % kSecond / kMicrosecond);
 }
 

@@ -1,5 +1,6 @@
 #include "cluster/local.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -20,11 +21,6 @@ int free_port() {
   http::Address address = http::resolve("127.0.0.1", 0).front();
   http::listen_at(address, false);
   return address.port();
-}
-
-void fill_in(std::string& word, std::string_view placeholder, std::string_view value) {
-  for (size_t at = 0; (at = word.find(placeholder, at)) != std::string::npos; at += value.size())
-    word.replace(at, placeholder.size(), value);
 }
 
 }  // namespace
@@ -140,8 +136,8 @@ void LocalDriver::start(Replica& replica) {
     if (std::ranges::count(replicas_, url, &Replica::url) > 0) return;
     std::vector<std::string> words = config_.command;
     for (std::string& word : words) {
-      fill_in(word, "{port}", port);
-      fill_in(word, "{gpus}", replica.gpus);
+      boost::replace_all(word, "{port}", port);
+      boost::replace_all(word, "{gpus}", replica.gpus);
     }
     const pid_t id = replica.process.emplace(std::move(words), environment).id();
     replica.url = url;

@@ -26,7 +26,8 @@ Watch::Watch(KubeApi& api, std::string_view group, std::string resource, std::st
              std::function<void()> on_change)
     : api_(api),
       resource_(std::move(resource)),
-      target_(api.config.path(group, resource_) + "?labelSelector=" + percent_encode(selector)),
+      target_(api.config.path(group, resource_) +
+              "?labelSelector=" + http::percent_encode(selector)),
       on_change_(std::move(on_change)),
       list_(api),
       stream_(api.loop, *this),
@@ -51,7 +52,7 @@ void Watch::begin() {
   unread_.clear();
   const std::string target =
       fmt::format("{}&watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-                  target_, kWatchSeconds, percent_encode(version_));
+                  target_, kWatchSeconds, http::percent_encode(version_));
   stream_.start(api_.origin(), {.target = target, .headers = api_.headers()});
   timer_.set_after(kWatchLimitNs);
 }
@@ -59,7 +60,7 @@ void Watch::begin() {
 void Watch::list(const std::string& page) {
   list_.get("list " + resource_,
             fmt::format("{}&limit={}{}{}", target_, kPageObjects,
-                        page.empty() ? "" : "&continue=", percent_encode(page)),
+                        page.empty() ? "" : "&continue=", http::percent_encode(page)),
             [this](const KubeCall::Answer& answer) { on_page(answer); });
 }
 

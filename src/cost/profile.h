@@ -35,6 +35,9 @@ struct Profile {
 
   std::map<std::string, Bands> errors;  // By scope; the longest that holds counts.
   std::map<std::string, int> evidence;  // Runs by trait; see calibrate/uncertainty.h.
+
+  // The flags of the one fleet that it was last fitted to, if there was only one.
+  std::map<std::string, std::string> fleet;
 };
 
 // gpu, family, rates, engine, release and cache. A matrix product's coefficients also have a type.

@@ -42,6 +42,11 @@ class Reader {
     for (const auto& item : table(json, "evidence").items()) {
       profile.evidence[item.key()] = static_cast<int>(positive(item.value(), item.key()));
     }
+    if (!json.contains("fleet")) return profile;
+    for (const auto& item : table(json, "fleet").items()) {
+      if (!item.value().is_string()) fail("the fleet's " + quote(item.key()) + " is not text");
+      profile.fleet[item.key()] = item.value();
+    }
     return profile;
   }
 
@@ -68,7 +73,7 @@ class Reader {
 
   std::string scope(const std::string& key) const {
     static const std::vector<std::string> axes = {"gpu",   "family", "engine", "release",
-                                                  "cache", "type",   "fleet"};
+                                                  "cache", "type",   "fleet",  "rates"};
     if (key == "all") return "";
     for (const std::string_view tag : split(key, ' ')) {
       const std::string_view axis = tag.substr(0, tag.find('='));
@@ -116,7 +121,7 @@ std::string object_text(const Map& map, Write write) {
   lines.reserve(map.size());
   for (const auto& [key, value] : map) {
     lines.push_back(
-        fmt::format("\n    {}: {}", Json(key.empty() ? "all" : key).dump(), write(value)));
+        fmt::format("\n    {}: {}", json_string(key.empty() ? "all" : key), write(value)));
   }
   return "{" + join(lines, ",") + "\n  }";
 }
@@ -146,10 +151,13 @@ std::string to_json(const Profile& profile) {
     return fmt::format(R"({{"ttft": [{:.3g}, {:.3g}], "tpot": [{:.3g}, {:.3g}]}})", b.ttft.low,
                        b.ttft.high, b.tpot.low, b.tpot.high);
   };
+  const std::string fleet = profile.fleet.empty()
+                                ? ""
+                                : "\n  \"fleet\": " + object_text(profile.fleet, json_string) + ",";
   return fmt::format(
-      "{{\n  \"version\": {},\n  \"coefficients\": {},\n  \"errors\": {},\n  \"evidence\": "
+      "{{\n  \"version\": {},{}\n  \"coefficients\": {},\n  \"errors\": {},\n  \"evidence\": "
       "{}\n}}\n",
-      Profile::kVersion, object_text(profile.coefficients, numbers),
+      Profile::kVersion, fleet, object_text(profile.coefficients, numbers),
       object_text(profile.errors, bands),
       object_text(profile.evidence, [](int runs) { return runs; }));
 }

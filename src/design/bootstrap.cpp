@@ -12,10 +12,6 @@ constexpr int64_t kStretches = 20;
 constexpr int64_t kMostResampledRequests = 4'000'000;
 constexpr int64_t kFewestResamples = 40;
 
-double change_of(double ours, double baseline) {
-  return (ours - baseline) / (baseline > 0 ? baseline : 1);
-}
-
 double resample_seeds(const Metric& metric, const Course& course, std::span<const Measurement> runs,
                       Random& random) {
   double ours = 0;

@@ -133,8 +133,7 @@ constexpr Query kQueries[] = {
 
 Diagnosis::Diagnosis(const Run& whole, std::span<const Measurement> runs) {
   const Workload& workload = whole.workload;
-  shares_prefixes =
-      workload.prefix_hit_rate > 0 || (workload.trace && !workload.trace->segments.empty());
+  shares_prefixes = workload.shares_prefixes();
   std::vector<RequestRecord> records;
   EngineUse use;
   double replica_seconds = 0;

@@ -60,7 +60,8 @@ static double handicap(const ty_view* view, const ty_request* request) {
 }
 
 /* Of a replica for a request, in requests in flight; UNUSABLE if it has no room. */
-static double cost(const ty_view* view, const ty_request* request, uint32_t index, memory* m) {
+static double cost(const ty_view* view, const ty_request* request, uint32_t index, void* state) {
+  memory* m = state;
   const ty_replica* replica = ty_replica_at(view, index);
   const double reserve = ty_constant_at(view, RESERVE);
   const double limit = ty_constant_at(view, CACHE_LIMIT);
@@ -84,19 +85,7 @@ static double cost(const ty_view* view, const ty_request* request, uint32_t inde
 }
 
 static uint32_t place(const ty_view* view, const ty_request* request, void* m) {
-  const uint32_t count = view->replicas.count;
-  uint64_t seed = view->random;
-  uint32_t index = ty_random(&seed, count);
-  uint32_t best = NO_REPLICA;
-  double lowest = UNUSABLE;
-  for (uint32_t i = 0; i < count; ++i, index = index + 1 == count ? 0 : index + 1) {
-    if (!ty_can_serve(ty_replica_at(view, index), request)) continue;
-    const double value = cost(view, request, index, m);
-    if (value >= lowest) continue;
-    lowest = value;
-    best = index;
-  }
-  return best;
+  return lowest_cost(view, request, cost, m);
 }
 
 void ty_route(const ty_view* view, void* state, ty_route_decision* decision) {

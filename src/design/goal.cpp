@@ -155,7 +155,7 @@ std::string Requirement::describe() const {
 }
 
 double Requirement::excess(double value) const {
-  return std::max(at_most ? value - bound : bound - value, 0.0) / (bound > 0 ? bound : 1);
+  return std::max(at_most ? change_of(value, bound) : -change_of(value, bound), 0.0);
 }
 
 void Goal::set_objective(Metric metric, bool maximize) {
@@ -187,7 +187,7 @@ Score score_runs(const Goal& goal, std::span<const Measurement> runs,
     score.starved += std::max<int64_t>(runs[i].starved - baseline[i].starved, 0);
   }
   const double usual = estimate(goal.objective, baseline).mean;
-  const double change = (score.objective - usual) / (usual > 0 ? usual : 1);
+  const double change = change_of(score.objective, usual);
   score.loss = std::min(1 + (goal.objective.higher_is_better() ? -change : change), kInfeasible);
   if (score.excess > 0) score.loss = kInfeasible * (2 + std::log1p(score.excess));
   if (!score.fair())

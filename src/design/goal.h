@@ -72,4 +72,8 @@ struct Score {
 Score score_runs(const Goal& goal, std::span<const Measurement> runs,
                  std::span<const Measurement> baseline, double caution);
 
+constexpr double change_of(double ours, double baseline) {
+  return (ours - baseline) / (baseline > 0 ? baseline : 1);
+}
+
 }  // namespace tokenyard::design

@@ -20,8 +20,7 @@ SimResult collected(std::span<const RequestRecord> records, std::span<const Requ
   Collector collector(classes);
   for (const RequestRecord& record : records) collector.add(record);
   SimResult result{.summary = collector.summarize_all()};
-  for (int i = 0; i < std::ssize(classes); ++i)
-    result.classes.push_back(collector.summarize_class(i));
+  result.classes = collector.summarize_classes();
   return result;
 }
 
@@ -52,8 +51,7 @@ void count_victims(std::span<const RequestRecord> records, std::span<const Reque
     if (!record.completed()) continue;
     measurement.starved += record.e2el_ns() > patience_ns;
     measurement.slowest_ns = std::max(measurement.slowest_ns, record.e2el_ns());
-    measurement.longest_hold_ns =
-        std::max(measurement.longest_hold_ns, record.dispatched_ns - record.arrival_ns);
+    measurement.longest_hold_ns = std::max(measurement.longest_hold_ns, record.held_ns());
   }
   if (measurement.dropped == 0) return;
   count_dropped_as_slow({records.begin(), records.end()}, classes,

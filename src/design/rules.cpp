@@ -124,8 +124,7 @@ std::vector<Rule> rules_for(const Question& question, const Diagnosis& diagnosis
          {{{"engine_order", 1}}, {{"engine_order", 1}, {"short_first", 30}}},
          {"short_first"}});
   }
-  if (fleet.scaling && fleet.scaling->scaler.kind != ScalerKind::kStatic)
-    add_scaling(fleet.scaling->scaler, diagnosis, rules);
+  if (fleet.autoscales()) add_scaling(fleet.scaling->scaler, diagnosis, rules);
   return rules;
 }
 

@@ -100,7 +100,7 @@ std::string Study::brief() const {
       question_.goal.describe(), count_of(fleet.engines(), "replica"),
       describe_replicas(fleet).front().kv_tokens);
   if (fleet.deployment.engine.priority_scheduling) text += " Engines honour a dispatch's priority.";
-  if (fleet.scaling && fleet.scaling->scaler.kind != ScalerKind::kStatic) {
+  if (fleet.autoscales()) {
     text += fmt::format(" ty_scale may set the count of replicas, which take {:g} s to start.",
                         to_seconds(fleet.scaling->scaler.startup_ns));
   }
@@ -163,10 +163,10 @@ lab::Artifact Study::patient(lab::Artifact artifact) {
 lab::Result Study::measure(const lab::Artifact& artifact, int threads) {
   try {
     if (artifact != baseline_artifact_) build(artifact);
+  } catch (const MachineFault&) {
+    throw;  // It must not be journalled as the candidate's.
   } catch (const Error& error) {
     const std::string fault = fmt::format("{}\nhint: {}", error.what(), error.hint());
-    // A missing tool is no fault of the candidate's, and must not be journalled as one.
-    if (error.hint().find("install") != std::string::npos) throw;
     return {.summary = "it does not build", .fault = fault};
   }
   try {

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
+#include <openssl/evp.h>
 
 #include <cmath>
 #include <numeric>
 
 #include "base/random.h"
 #include "emulate/script.h"
+#include "io/json.h"
 
 namespace tokenyard::emulate {
 namespace {
@@ -20,16 +22,10 @@ std::vector<float> unit_vector(uint64_t seed, int dimensions) {
 }
 
 std::string to_base64(std::span<const std::byte> bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t start = 0; start < bytes.size(); start += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - start);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < count; ++i)
-      bits |= std::to_integer<uint32_t>(bytes[start + i]) << (16 - 8 * i);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[(bits >> (18 - 6 * i)) & 63] : '=';
-  }
+  std::string text(4 * ceil_div(std::ssize(bytes), 3), '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
   return text;
 }
 
@@ -51,7 +47,7 @@ class EmbeddingsScript : public Script {
     }
     return fmt::format(R"({{"id":"embd-{:016x}","object":"list","created":{},"model":{},)"
                        R"("data":[{}],"usage":{{"prompt_tokens":{},"total_tokens":{}}}}})",
-                       id_, created_s_, wire::json_string(question_.model), fmt::join(entries, ","),
+                       id_, created_s_, json_string(question_.model), fmt::join(entries, ","),
                        usage.prompt_tokens, usage.prompt_tokens);
   }
 

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/text.h"
 #include "emulate/answer.h"
 #include "emulate/engine_metrics.h"
 #include "emulate/words.h"
+#include "io/json.h"
+#include "io/timestamp.h"
 #include "wire/prometheus.h"
 
 namespace tokenyard {
@@ -47,11 +48,11 @@ void check_emulation(const Fleet& fleet, const EmulatorOptions& options) {
 }
 
 std::string model_list(const EmulatorOptions& options, int max_model_len, int64_t created_s) {
-  const std::string base = wire::json_string(options.names.front());
+  const std::string base = json_string(options.names.front());
   std::vector<std::string> entries;
   for (const std::string& name : all_names(options)) {
     const bool adapter = entries.size() >= options.names.size();
-    const std::string id = wire::json_string(name);
+    const std::string id = json_string(name);
     entries.push_back(fmt::format(
         R"({{"id":{},"object":"model","created":{},"owned_by":"tokenyard","root":{},"parent":{},)"
         R"("max_model_len":{}}})",
@@ -78,9 +79,7 @@ class Emulator::Endpoint : http::Handler {
       : loop_(loop),
         options_(options),
         start_ns_(loop.now()),
-        started_s_(
-            std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch())
-                .count()),
+        started_s_(to_seconds(wall_clock_ns())),
         ids_(http::monotonic_ns()),
         engine_(deployment),
         reader_(engine_, all_names(options)),

@@ -91,8 +91,7 @@ Replay Replayer::run() {
                 "set --max-concurrency, or raise the limit with `ulimit -n`");
   }
   replay_.summary = collector_.summarize_all();
-  for (int i = 0; i < std::ssize(replay_.workload.classes); ++i)
-    replay_.classes.push_back(collector_.summarize_class(i));
+  replay_.classes = collector_.summarize_classes();
   add_notes();
   return std::move(replay_);
 }

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "emulate/words.h"
+#include "io/json.h"
 
 namespace tokenyard::emulate {
 namespace {
@@ -12,7 +13,7 @@ class TextScript : public Script {
  public:
   TextScript(const Question& question, uint64_t id, int64_t created_s)
       : question_(question),
-        model_(wire::json_string(question.model)),
+        model_(json_string(question.model)),
         id_(id),
         created_s_(created_s),
         length_(question.orders.front().output_tokens) {}
@@ -220,7 +221,7 @@ std::string refusal_body(wire::Api api, const Refusal& refusal) {
   if (api == wire::Api::kMessages || api == wire::Api::kCountTokens)
     return wire::error_body(api, {refusal.status, "refused", refusal.message});
   return fmt::format(R"({{"error":{{"message":{},"type":"{}","param":null,"code":{}}}}})",
-                     wire::json_string(refusal.message),
+                     json_string(refusal.message),
                      refusal.status == 404 ? "NotFoundError" : "BadRequestError", refusal.status);
 }
 

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "emulate/words.h"
+#include "io/json.h"
 #include "wire/api.h"
 
 namespace tokenyard {
@@ -61,7 +62,7 @@ std::string ReplayTarget::header_lines(const Request& request,
 std::string ReplayTarget::body(std::string_view prompt, int32_t output_tokens) const {
   return fmt::format(R"({{"model":{},{}"{}"{},"max_tokens":{},"ignore_eos":true,"stream":true,)"
                      R"("stream_options":{{"include_usage":true}}}})",
-                     wire::json_string(model),
+                     json_string(model),
                      chat ? R"("messages":[{"role":"user","content":)" : R"("prompt":)", prompt,
                      chat ? "}]" : "", output_tokens);
 }

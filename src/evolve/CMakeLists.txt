@@ -1,4 +1,3 @@
-find_package(Boost 1.81 QUIET)
 tokenyard_library(evolve PUBLIC tokenyard_lab tokenyard_mediate PRIVATE Boost::headers)
 target_sources(tokenyard_evolve PRIVATE native_rules.c)
 target_include_directories(tokenyard_evolve PRIVATE ${PROJECT_SOURCE_DIR})

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "evolve/subject.h"
+#include "io/file.h"
 #include "lab/bench.h"
 
 namespace tokenyard::evolve {
@@ -59,7 +60,7 @@ adapt::Refusal check_relevance(const Task& task, const Product& product) {
 
 Authored ask_model(const Task& task, const Authoring& authoring) {
   AdapterSubject subject(task);
-  make_folder(authoring.folder);
+  make_folder(authoring.folder, "--out");
   lab::Journal journal(
       authoring.folder / fmt::format("{}-{:.8}.db", task.name(), subject.fingerprint()),
       lab::Database::Access::kWrite);

@@ -27,12 +27,17 @@ GatewayClient::GatewayClient(const std::string& url, std::string token)
 }
 
 Json GatewayClient::call(const std::string& path, const Json& posted) const {
+  return posted.is_null() ? send("GET", path, "") : send("POST", path, lab::compact(posted));
+}
+
+Json GatewayClient::send(const std::string& method, const std::string& path,
+                         std::string_view body) const {
   Download answer;
   try {
-    answer = download(url_ + "/admin" + path,
-                      {.limit_bytes = size_t{256} << 20,
-                       .bearer_token = token_,
-                       .posted_json = posted.is_null() ? "" : lab::compact(posted)});
+    answer = download(url_ + "/admin" + path, {.limit_bytes = size_t{256} << 20,
+                                               .bearer_token = token_,
+                                               .method = method,
+                                               .body = std::string(body)});
   } catch (const Error& error) {
     throw Unreachable(error.what(),
                       "give --gateway the address of `tokenyard serve`, or of its --admin-port");

@@ -28,6 +28,7 @@ class GatewayClient {
   void roll_back(const std::string& id, const std::string& reason) const;
   void note(const std::string& drift, const std::string& text, bool for_operator) const;
 
+  lab::Json send(const std::string& method, const std::string& path, std::string_view body) const;
   lab::Json call(const std::string& path, const lab::Json& posted = {}) const;
 
  private:

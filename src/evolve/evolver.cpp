@@ -11,6 +11,7 @@
 #include "evolve/codec.h"
 #include "evolve/synthesis.h"
 #include "http/loop.h"
+#include "io/file.h"
 #include "mediate/allowance.h"
 #include "mediate/drifts.h"
 
@@ -285,7 +286,7 @@ void evolve(const GatewayClient& gateway, const EvolverOptions& options) {
     throw Error(gateway.url() + " waits for no answer", "start it with --evolve-deadline MS");
   // So that a missing compiler or folder shows now, and not at the first drift.
   build({}, parse_mapping("request\nreframe"), "");
-  make_folder(options.folder);
+  make_folder(options.folder, "--out");
   options.log(
       fmt::format("watching {}; adapters {}", gateway.url(),
                   options.auto_promote ? "are promoted once they pass" : "wait for --approve"));
@@ -306,27 +307,6 @@ void evolve(const GatewayClient& gateway, const EvolverOptions& options) {
         options.log(fmt::format("waiting for the gateway: {}", error.what()));
     }
   }
-}
-
-void stand_in(const GatewayClient& gateway) {
-  while (true) try {
-      const Json asked = gateway.call("/evolution/questions");
-      for (const Json& question : asked.at("questions")) {
-        const std::vector<adapt::Sample> sample = {adapt::read_sample(question.at("sample"))};
-        Json answer = {{"id", question.at("id")}};
-        if (const Synthesis synthesis = synthesise(sample); !synthesis.unsolved) {
-          const adapt::AdapterPtr adapter = run_natively(synthesis.candidates.front());
-          const adapt::Replay replay = replay_repair(adapter, sample[0]);
-          if (!vet_repair(adapter, sample).fault)
-            answer.update({{"made", replay.made}, {"done", replay.done}});
-        }
-        gateway.call("/evolution/answers", answer);
-      }
-      check_interrupt();
-    } catch (const Unreachable&) {
-      std::this_thread::sleep_for(kTick);
-      check_interrupt();
-    }
 }
 
 }  // namespace tokenyard::evolve

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "evolve/draft.h"
+#include "io/json.h"
 
 namespace tokenyard::evolve {
 namespace {
@@ -99,7 +100,7 @@ bool use_flags(Draft& draft) {
   std::vector<Rule> rules;
   for (const auto& [flag, values] : flags) {
     const std::string_view meaning = *adapt::finish_of_flag(values.front().node->key);
-    rules.push_back({Rule::kDefault, "choices.0.finish_reason", "", wire::json_string(meaning),
+    rules.push_back({Rule::kDefault, "choices.0.finish_reason", "", json_string(meaning),
                      Condition{flag, "true"}});
   }
   for (Rule& rule : rules) draft.add(std::move(rule));

@@ -1,10 +1,13 @@
 #include "evolve/intent.h"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include <algorithm>
 #include <map>
 #include <regex>
 
 #include "base/text.h"
+#include "io/json.h"
 
 namespace tokenyard::evolve {
 namespace {
@@ -38,10 +41,7 @@ constexpr auto kPhrases = std::to_array<std::pair<std::string_view, std::string_
 });
 
 std::regex expand(std::string pattern) {
-  for (const auto& [name, phrase] : kPhrases) {
-    for (size_t at = 0; (at = pattern.find(name, at)) != std::string::npos; at += phrase.size())
-      pattern.replace(at, name.size(), phrase);
-  }
+  for (const auto& [name, phrase] : kPhrases) boost::replace_all(pattern, name, phrase);
   const std::string scope =
       "(?: (?:in|from|on|for) (?:all |every |the )?(requests?|responses?|answers?|streams?))?";
   const std::string end =
@@ -158,7 +158,7 @@ class IntentReader {
   }
 
   static std::string as_json(const std::string& word) {
-    return adapt::Tree().read(word, adapt::Side::kAnswer) ? word : wire::json_string(word);
+    return adapt::Tree().read(word, adapt::Side::kAnswer) ? word : json_string(word);
   }
 
   // Where OpenAI has a field that is named by its key alone.
@@ -189,7 +189,7 @@ class IntentReader {
 
   void map(const std::string& field, const std::string& from, const std::string& to) {
     add(Rule::kMap, resolve(field),
-        "{" + (from.starts_with('"') ? from : wire::json_string(from)) + ":" + as_json(to) + "}");
+        "{" + (from.starts_with('"') ? from : json_string(from)) + ":" + as_json(to) + "}");
   }
 
   void retype(const std::string& field, const std::string& word) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "evolve/examples.h"
+#include "io/json.h"
 
 namespace tokenyard::evolve {
 namespace {
@@ -60,11 +61,12 @@ class Learner {
   }
 
   void run() {
-    for (int round = 0; round < kMostRounds && distance({}) > 0; ++round) {
+    for (int round = 0; round < kMostRounds && distance(with({})) > 0; ++round) {
       // A constant explains anything, so it comes only when nothing that moves or converts does.
       if (!take_best(false) && !take_best(true)) break;
     }
-    if (distance({}) > 0) throw Unsolved{Unsolved::kUnknown, "no mapping gives every example"};
+    if (distance(with({})) > 0)
+      throw Unsolved{Unsolved::kUnknown, "no mapping gives every example"};
   }
 
  private:
@@ -74,8 +76,7 @@ class Learner {
     return run_natively(std::move(trial));
   }
 
-  size_t distance(const Step& step) const {
-    const adapt::AdapterPtr adapter = with(step);
+  size_t distance(const adapt::AdapterPtr& adapter) const {
     std::vector<std::string> differences;
     for (const Example& example : examples_) {
       std::ranges::set_symmetric_difference(leaves_of(apply_to(*adapter, example)),
@@ -86,9 +87,8 @@ class Learner {
   }
 
   // A move can come closer by chance in one example, or just by getting rid of its source.
-  bool leaves_a_wrong_value(const Step& step) const {
+  bool leaves_a_wrong_value(const Step& step, const adapt::AdapterPtr& adapter) const {
     if (step[0].op != Rule::kMove) return false;
-    const adapt::AdapterPtr adapter = with(step);
     return std::ranges::any_of(examples_, [&](const Example& example) {
       const adapt::Tree made(apply_to(*adapter, example), adapt::Side::kRequest);
       const adapt::Tree after(example.after, adapt::Side::kRequest);
@@ -127,7 +127,7 @@ class Learner {
         offer({{Rule::kDefault, wanted->pattern(), "", json}});
       } else if (there->kind < Kind::kNumbers) {
         offer({{Rule::kMap, wanted->pattern(), "",
-                fmt::format("{{{}:{}}}", wire::json_string(there->word()), json)}});
+                fmt::format("{{{}:{}}}", json_string(there->word()), json)}});
       }
     }
     for (const Node* spare : constants ? spares : std::vector<const Node*>())
@@ -146,11 +146,12 @@ class Learner {
   bool take_best(bool constants) {
     steps_.clear();
     for (const Example& example : examples_) offer_steps(example, constants);
-    size_t least = distance({});
+    size_t least = distance(with({}));
     std::vector<Step> best;
     for (const Step& step : steps_) {
-      const size_t left = distance(step);
-      if (left > least || leaves_a_wrong_value(step)) continue;
+      const adapt::AdapterPtr adapter = with(step);
+      const size_t left = distance(adapter);
+      if (left > least || leaves_a_wrong_value(step, adapter)) continue;
       if (left < least) best.clear();
       if (left < least || !best.empty()) best.push_back(step);
       least = left;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "evolve/mapping.h"
+#include "io/json.h"
 
 namespace tokenyard::evolve {
 namespace {
@@ -60,7 +61,7 @@ class RuleWords {
   std::string json() {
     const std::string_view word = next("a value");
     if (adapt::Tree().read(word, adapt::Side::kAnswer)) return std::string(word);
-    if (adapt::is_word(word.substr(word.starts_with('$')))) return wire::json_string(word);
+    if (adapt::is_word(word.substr(word.starts_with('$')))) return json_string(word);
     throw Error(quote(word) + " is not JSON", "put strings and keys in double quotes");
   }
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "evolve/synthesis.h"
+#include "io/json.h"
 
 namespace tokenyard::evolve {
 namespace {
@@ -123,7 +124,7 @@ void mend_envelope(Draft& draft) {
     draft.add({Rule::kAsSeconds, "created"});
   fill(draft, "id", R"("$id")");
   set_word(draft, "object", object);
-  fill(draft, "object", wire::json_string(object));
+  fill(draft, "object", json_string(object));
   fill(draft, "created", R"("$now")");
   fill(draft, "model", R"("$model")");
 
@@ -182,7 +183,7 @@ void mend_embeddings(Draft& draft) {
   mend_index(draft, "data.*.index");
   for (const auto& [key, word] : {std::pair("object", "list"), {"data.*.object", "embedding"}}) {
     set_word(draft, key, word);
-    fill(draft, key, wire::json_string(word));
+    fill(draft, key, json_string(word));
   }
   fill(draft, "model", R"("$model")");
 }

@@ -121,16 +121,8 @@ Product build_source(const Task& task, const std::string& source, std::string au
   return product;
 }
 
-void make_folder(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (!error) return;
-  throw Error(fmt::format("cannot make {}: {}", printable(folder.string()), error.message()),
-              "give a writable folder as --out");
-}
-
 std::vector<std::string> write_files(const Product& product, const std::filesystem::path& folder) {
-  make_folder(folder);
+  make_folder(folder, "--out");
   std::vector<std::string> paths;
   for (const auto& [extension, bytes] :
        {std::pair(".map", product.mapping ? product.mapping->text() : ""),

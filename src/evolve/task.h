@@ -45,7 +45,6 @@ adapt::Vetting vet(const Task& task, const adapt::AdapterPtr& adapter,
 
 // Writes NAME.wasm, with NAME.c and NAME.map where it has them, and gives their paths.
 std::vector<std::string> write_files(const Product& product, const std::filesystem::path& folder);
-void make_folder(const std::filesystem::path& folder);
 
 // Every third sample, from the one at `fold`, is kept from whoever writes the adapter.
 std::vector<adapt::Sample> without_fold(std::span<const adapt::Sample> samples, size_t fold);

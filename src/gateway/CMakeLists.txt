@@ -1,3 +1,2 @@
-find_package(Boost 1.81 QUIET)
 tokenyard_library(gateway PUBLIC tokenyard_cluster tokenyard_mediate tokenyard_scale
   PRIVATE Boost::headers)

@@ -39,7 +39,10 @@ class Instruction {
     throw Error("the share " + quote(text) + " is out of range", "give a number above 0, up to 1");
   }
 
-  const Policy& policy() {
+  // With what it is to know of the replicas, if the query has that.
+  const Policy& policy(Editor& editor) {
+    if (const std::string options = http::query_value(target_, "replica"); !options.empty())
+      editor.describe_replicas(options);
     if (!asked_for) {
       asked_for = is_module() ? load_policy(body_, http::query_value(target_, "constants"))
                               : parse_policy(argument("policy", R"("prefix-aware")"));
@@ -67,15 +70,14 @@ constexpr std::array<Route, 11> kChanges = {{
     {"DELETE", "/admin/backends", [](auto& in, auto& edit) { edit.remove_backend(in.url()); }},
     {"POST", "/admin/drain", [](auto& in, auto& edit) { edit.drain_backend(in.url(), true); }},
     {"POST", "/admin/resume", [](auto& in, auto& edit) { edit.drain_backend(in.url(), false); }},
-    {"POST", "/admin/policy", [](auto& in, auto& edit) { edit.swap_policy(in.policy()); }},
+    {"POST", "/admin/policy", [](auto& in, auto& edit) { edit.swap_policy(in.policy(edit)); }},
     {"POST", "/admin/rollback", [](auto&, auto& edit) { edit.roll_back(); }},
     {"POST", "/admin/canary",
-     [](auto& in, auto& edit) { edit.set_canary(in.policy(), in.share()); }},
+     [](auto& in, auto& edit) { edit.set_canary(in.policy(edit), in.share()); }},
     {"DELETE", "/admin/canary", [](auto&, auto& edit) { edit.set_canary(std::nullopt, 0); }},
     {"POST", "/admin/promote", [](auto&, auto& edit) { edit.promote_canary(); }},
-    {"POST", "/admin/shadow", [](auto& in, auto& edit) { edit.set_shadow(in.policy()); }},
+    {"POST", "/admin/shadow", [](auto& in, auto& edit) { edit.set_shadow(in.policy(edit)); }},
     {"DELETE", "/admin/shadow", [](auto&, auto& edit) { edit.set_shadow(std::nullopt); }},
-
 }};
 
 std::string list_routes() {

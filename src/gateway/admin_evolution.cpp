@@ -18,10 +18,6 @@ using mediate::Binding;
 constexpr Nanos kQuestionWaitNs = kSecond;
 constexpr size_t kLongestRemark = 1000;
 
-std::string json_text(const nlohmann::ordered_json& json) {
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 std::string remark(const nlohmann::json& body, const char* key) {
   std::string text = body.value(key, "");
   if (text.size() <= kLongestRemark) return text;

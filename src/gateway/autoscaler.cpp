@@ -124,7 +124,9 @@ void Autoscaler::conclude(Verdict verdict) {
   if (std::exchange(stored_replicas_, decision.replicas) == decision.replicas) return;
   control_.edit([count = decision.replicas](Editor& editor) { editor.keep_replicas(count); },
                 [this](const std::optional<Error>& error) {
-                  if (error) context_.log("the count of replicas is not saved: {}", error->what());
+                  if (!error) return;
+                  stored_replicas_.reset();
+                  context_.log("the count of replicas is not saved: {}", error->what());
                 });
 }
 

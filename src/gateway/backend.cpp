@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "io/json.h"
+
 namespace tokenyard::gateway {
 namespace {
 
@@ -78,7 +80,7 @@ void Backend::set_models(std::vector<wire::ListedModel> models) {
     std::erase_if(models, [](const wire::ListedModel& model) { return !model.adapter; });
     const std::string entry =
         fmt::format(R"({{"id":{},"object":"model","created":0,"owned_by":"tokenyard"}})",
-                    wire::json_string(spec_.model));
+                    json_string(spec_.model));
     models.insert(models.begin(), {spec_.model, false, entry});
   }
   if (std::exchange(models_, models) != models || !pool) tell_(*this, News::kModels);

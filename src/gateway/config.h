@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "cluster/kube_config.h"
 #include "cluster/local.h"
+#include "gateway/keys.h"
 #include "http/server.h"
 #include "http/url.h"
 #include "io/append_log.h"
@@ -31,33 +31,15 @@ struct BackendSpec {
   Nanos decode_step_ns = 0;
   mediate::Dialect dialect;
 
+  // Takes the limit and the speeds of a usual replica, where it has none of its own.
+  void fill_in(const BackendSpec& usual);
+
   bool operator==(const BackendSpec&) const = default;
 };
 
 // Reads "URL[,OPTION=VALUE...]". Throws Error.
 BackendSpec parse_backend(std::string_view text);
-
-struct KeyHolder {
-  std::string tenant;
-  std::string class_name;  // Empty for the first class.
-};
-
-// Only digests are kept, so that neither a lookup's timing nor a core dump gives a key away.
-class ApiKeys {
- public:
-  // Reads "KEY[:tenant=NAME][:class=NAME]", where KEY may be "sha256=DIGEST". Throws Error, which
-  // never shows the key.
-  void add(std::string_view text, std::span<const RequestClass> classes);
-
-  // One on each line; # starts a comment. Throws Error.
-  void add_file(const std::string& path, std::span<const RequestClass> classes);
-
-  bool empty() const { return holders_.empty(); }
-  const KeyHolder* find(std::string_view key) const;
-
- private:
-  std::unordered_map<std::string, KeyHolder> holders_;
-};
+BackendSpec parse_replica(std::string_view options);  // The same without a URL.
 
 // When a back end is given requests.
 struct HealthRules {
@@ -103,6 +85,7 @@ struct Config {
   std::vector<BackendSpec> backends;
   Source source;
   BackendSpec replica;  // The options of the source's back ends.
+  BackendSpec usual;    // What a simulation says of a replica; zeros if there was none.
   std::optional<Scaling> scaling;
   std::string backend_key;
   std::optional<http::TlsContext> backend_tls;
@@ -128,6 +111,7 @@ struct Config {
 
   std::shared_ptr<AppendLog> access_log;  // Each reading opens them anew, as after a rotation.
   std::shared_ptr<AppendLog> record;
+  std::string record_path;  // If that is a file.
   Nanos drain_delay_ns = 0;
   Nanos drain_timeout_ns = 120 * kSecond;
 

@@ -3,9 +3,9 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/text.h"
+#include "io/timestamp.h"
 
 namespace tokenyard::gateway {
 namespace {
@@ -40,10 +40,7 @@ void Context::write_log(std::string_view text) {
   log_.add(fmt::format("{} {}", utc_text(http::monotonic_ns()), printable(text)));
 }
 
-Nanos since_epoch(Nanos instant) {
-  const std::chrono::nanoseconds wall = std::chrono::system_clock::now().time_since_epoch();
-  return wall.count() - (http::monotonic_ns() - instant);
-}
+Nanos since_epoch(Nanos instant) { return wall_clock_ns() - (http::monotonic_ns() - instant); }
 
 std::string utc_text(Nanos instant) {
   const Nanos wall = since_epoch(instant);

@@ -5,12 +5,26 @@
 
 #include "io/file.h"
 #include "io/sha256.h"
+#include "workload/recording.h"
 
 namespace tokenyard::gateway {
 namespace {
 
 constexpr auto kPollInterval = std::chrono::milliseconds(500);
 constexpr size_t kMaxWatchedBytes = 256 << 20;
+
+// So that the recording can be simulated by itself. Without the module its reader asks for it, so
+// a failure here must not stop a change of policy.
+void keep_beside_recording(const Policy& policy, const std::string& recording) try {
+  if (!policy.sandboxed() || recording.empty()) return;
+  const std::filesystem::path path = recorded_module(recording, policy.digest());
+  std::error_code ignored;
+  if (exists(path, ignored)) return;
+  make_folder(path.parent_path(), "--record");
+  write_file(path, policy.module_bytes());
+} catch (const Error&) {
+  return;
+}
 
 }  // namespace
 
@@ -164,6 +178,7 @@ Setup Control::resolve(const std::shared_ptr<const Config>& config, const Overri
   mediate::Cast known = setup_.adapters;
   if (config != setup_.config) known.named.clear();
   load_adapters(setup, overrides, store_ ? &*store_ : nullptr, known);
+  keep_beside_recording(setup.policies.front(), config->record_path);
   return setup;
 }
 

@@ -174,6 +174,7 @@ void Exchange::settle(Ending ending, std::string_view reason) {
   const bool completed = ending == Ending::kCompleted;
   const bool has_prompt = order_.facts && order_.api != wire::Api::kCountTokens;
   const bool client_left = ending == Ending::kCancelled || ending == Ending::kSlowClient;
+  const Roster& roster = services_.roster;
   services_.journal.add({.request_id = order_.request_id,
                          .peer = &reply_.peer(),
                          .path = reply_.head().path(),
@@ -182,6 +183,9 @@ void Exchange::settle(Ending ending, std::string_view reason) {
                          .base_model = pool ? std::string_view(pool->model) : "",
                          .backend = backend ? std::string_view(backend->name) : "",
                          .policy = policy_ ? std::string_view(*policy_) : "",
+                         .canary = roster.lineup().canary || dispatch.by_canary
+                                       ? std::string_view(*roster.label(true))
+                                       : "",
                          .by_canary = dispatch.by_canary,
                          .adapter = request.adapter != 0,
                          .has_prompt = has_prompt,

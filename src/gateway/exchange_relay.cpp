@@ -18,9 +18,7 @@ Ending ending_of_status(int status) {
 bool is_worth_retrying(int status) { return status == 429 || (status >= 502 && status <= 504); }
 
 bool is_event_stream(const http::Head& head) {
-  constexpr std::string_view kType = "text/event-stream";
-  return head.status == 200 &&
-         http::same_name(head.find("content-type").substr(0, kType.size()), kType) &&
+  return head.status == 200 && head.has_type(http::kEventStreamType) &&
          head.count("content-encoding") == 0;
 }
 
@@ -33,7 +31,7 @@ void Exchange::on_head(const http::Head& head) {
   }
   status_ = head.status;
   streaming_ = is_event_stream(head);
-  framed_ = head.content_length || head.count("transfer-encoding") > 0;
+  framed_ = head.is_framed();
   length_ = streaming_ ? std::nullopt : head.content_length;
   const std::string_view greeting = reply_.head().find(mediate::kLinkHeader);
   if (streaming_ && !greeting.empty())

@@ -1,5 +1,7 @@
 #include "gateway/gateway.h"
 
+#include <csignal>
+
 #include "gateway/autoscaler.h"
 #include "gateway/door.h"
 #include "http/signals.h"
@@ -25,6 +27,7 @@ class Gateway {
   void on_signal(int signal);
   void listen();
   http::ServerLimits limits() const;
+  const std::optional<http::TlsContext>& tls() const;
   void run_until(const std::function<bool()>& done, Nanos longest_ns);
   void drain();
 
@@ -86,7 +89,15 @@ void Gateway::start_scaling() {
 void Gateway::apply_backends() {
   Setup setup = setup_;
   if (supply_) supply_->add_members(setup);
+  for (Setup::Backend& backend : setup.backends) backend.spec.fill_in(setup.usual);
   dispatcher_.apply(setup);
+  if (server_) server_->update(limits(), tls());
+}
+
+// Turning it on or off takes a restart.
+const std::optional<http::TlsContext>& Gateway::tls() const {
+  const auto& first = first_config_->server.tls;
+  return first && context_.config().server.tls ? context_.config().server.tls : first;
 }
 
 void Gateway::apply(const Setup& setup) {
@@ -107,9 +118,7 @@ void Gateway::apply(const Setup& setup) {
       config.server.tls.has_value() != first.server.tls.has_value()) {
     context_.log("a change of address, state folder, or to or from TLS waits for a restart");
   }
-  const auto& tls = config.server.tls && first.server.tls ? config.server.tls : first.server.tls;
-  if (server_) server_->update(limits(), tls);
-  if (admin_server_) admin_server_->update({}, tls);
+  if (admin_server_) admin_server_->update({}, tls());
 }
 
 void Gateway::on_reload(const std::optional<Error>& error) {
@@ -195,6 +204,7 @@ void Gateway::drain() {
 
 void serve(std::function<Config()> read_config,
            const std::function<void(const Listening&)>& on_listening) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A log at its limit of size is then like one on a full disk.
   Gateway(std::move(read_config)).run(on_listening);
 }
 

@@ -6,14 +6,13 @@
 #include <random>
 
 #include "base/random.h"
+#include "io/json.h"
 #include "wire/api.h"
 #include "wire/request.h"
 #include "workload/recording.h"
 
 namespace tokenyard::gateway {
 namespace {
-
-using wire::json_string;
 
 static_assert(wire::kBlockTokens == kRecordedBlockTokens);
 
@@ -53,6 +52,10 @@ Journal::~Journal() {
 
 void Journal::switch_files() {
   lost_before_ = lost_lines();
+  // The first configuration outlives its turn, and would keep a rotated file open.
+  for (const auto& log : {access_log_, trace_}) {
+    if (log) log->close();
+  }
   access_log_ = context_.config().access_log;
   trace_ = context_.config().record;
 }
@@ -90,7 +93,13 @@ void Journal::count(const Receipt& receipt) {
                                   Ending::kNoBackend};
   context_.stats.lost +=
       receipt.has_prompt && (gave_up || std::ranges::count(kNoRoom, receipt.ending) > 0);
+  SeatStats& seat = context_.stats.since_canary[receipt.by_canary];
+  constexpr std::array kNoFault = {Ending::kCompleted, Ending::kCancelled, Ending::kSlowClient,
+                                   Ending::kBadRequest};
+  seat.failed += std::ranges::count(kNoFault, receipt.ending) == 0;
   if (receipt.ending != Ending::kCompleted) return;
+  ++seat.completed;
+  seat.e2el_s += to_seconds(record.e2el_ns());
   if (receipt.has_prompt) {
     wire::Work& completed = context_.stats.completed;
     completed.input_tokens += record.input_tokens;
@@ -101,6 +110,8 @@ void Journal::count(const Receipt& receipt) {
   stats.output_tokens += record.output_tokens;
   stats.e2el.add(to_seconds(record.e2el_ns()));
   if (record.first_token_ns == 0) return;
+  ++seat.streamed;
+  seat.ttft_s += to_seconds(record.ttft_ns());
   if (record.has_tpot()) stats.tpot.add(to_seconds(record.tpot_ns()));
   stats.missed += !record.meets(context_.classes()[record.class_index].objectives);
 }
@@ -128,14 +139,16 @@ std::string Journal::trace_line(const Receipt& receipt) const {
   return fmt::format(
       R"({{"{}":{},"timestamp_us":{},"input_tokens":{},"output_tokens":{},"estimated":{},)"
       R"("class":{},"tenant":{},"adapter":{},"session":{},"model":{},"backend":{},"replicas":{},)"
-      R"("policy":{},"outcome":"{}","queue_ms":{},"ttft_ms":{},"e2el_ms":{},"hash_ids":[{}]}})",
+      R"("policy":{},"canary":{},"outcome":"{}","queue_ms":{},"ttft_ms":{},"e2el_ms":{},)"
+      R"("hash_ids":[{}]}})",
       kRecordingKey, kRecordingVersion, since_epoch(record.arrival_ns) / kMicrosecond,
       record.input_tokens, record.output_tokens, !receipt.counted,
       json_string(context_.classes()[record.class_index].name), text_or_null(receipt.tenant),
       text_or_null(receipt.adapter ? receipt.model : ""), text_or_null(session),
       text_or_null(receipt.base_model), json_string(receipt.backend), receipt.replicas,
-      json_string(receipt.policy), name_of(receipt.ending), millis(receipt.queue_ns),
-      ttft_or_null(record), millis(record.e2el_ns()), fmt::join(block_hashes(receipt, salt_), ","));
+      json_string(receipt.policy), text_or_null(receipt.canary), name_of(receipt.ending),
+      millis(receipt.queue_ns), ttft_or_null(record), millis(record.e2el_ns()),
+      fmt::join(block_hashes(receipt, salt_), ","));
 }
 
 }  // namespace tokenyard::gateway

@@ -20,6 +20,7 @@ struct Receipt {
   std::string_view base_model;
   std::string_view backend;  // Empty if it reached none.
   std::string_view policy;
+  std::string_view canary;  // Any that had a share of the traffic.
   bool by_canary = false;
   bool adapter = false;
   bool has_prompt = false;

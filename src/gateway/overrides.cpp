@@ -14,7 +14,9 @@
 
 #include "base/text.h"
 #include "gateway/context.h"
+#include "io/append_log.h"
 #include "io/file.h"
+#include "io/installation.h"
 #include "io/json.h"
 #include "io/sha256.h"
 
@@ -47,12 +49,7 @@ std::string policy_id(const Policy& policy) {
 }
 
 http::Descriptor OverrideStore::lock() const {
-  std::error_code error;
-  fs::create_directories(folder_ / "modules", error);
-  if (error) {
-    throw Error(fmt::format("cannot make {}: {}", printable(folder_.string()), error.message()),
-                "give a writable folder as --state-dir");
-  }
+  make_folder(folder_ / "modules", "--state-dir");
   const fs::path path = folder_ / "lock";
   http::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0660));
   const auto deadline = std::chrono::steady_clock::now() + kLockWait;
@@ -80,6 +77,7 @@ Overrides OverrideStore::read() const {
                         json.value("removed", none),     json.value("replaces", ""),
                         json.value("policies", none),    json.value("canary", ""),
                         json.value("canary_share", 0.0), json.value("shadow", "")};
+    overrides.replica = json.value("replica", "");
     overrides.frozen = json.value("frozen", false);
     overrides.replicas = static_cast<int>(std::clamp(json.value("replicas", -1.0), -1.0, 1e6));
     if (overrides.policies.size() > Overrides::kMaxPolicies)
@@ -103,7 +101,7 @@ void OverrideStore::write(const Overrides& overrides) const {
       {"replaces", overrides.replaces}, {"policies", overrides.policies},
       {"canary", overrides.canary},     {"canary_share", overrides.canary_share},
       {"shadow", overrides.shadow},     {"frozen", overrides.frozen},
-      {"replicas", overrides.replicas}};
+      {"replicas", overrides.replicas}, {"replica", overrides.replica}};
   for (const mediate::Binding& binding : overrides.adapters.all)
     json["adapters"].push_back(to_json(binding));
   write_file(folder_ / "state.json", json.dump(2) + "\n");
@@ -121,6 +119,15 @@ void OverrideStore::remove_unused_modules(const Overrides& overrides) const {
     const std::string digest = path.stem();
     if (is_sha256(digest) && std::ranges::count(ids, digest, digest_in) == 0)
       fs::remove(path, ignored);
+  }
+  // What a killed gateway left half written. Under the lock, nobody is writing these.
+  for (const fs::path& folder : {folder_, folder_ / "modules"}) {
+    for (const fs::path& path : folder_entries(folder)) {
+      const std::string name = path.filename();
+      if (name.ends_with(".tmp") &&
+          (name.starts_with("state.json.") || is_sha256(name.substr(0, name.find('.')))))
+        fs::remove(path, ignored);
+    }
   }
 }
 
@@ -169,13 +176,11 @@ void OverrideStore::audit(std::string_view event, const mediate::Binding& bindin
                                   {"event", event},
                                   {"by", by}};
   entry.update(to_json(binding));
-  std::string line = entry.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  std::string line = json_text(entry) + "\n";
   const fs::path path = folder_ / "audit.jsonl";
-  const http::Descriptor file(open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0660));
+  const http::Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0660));
   // A kill may have left half a line.
-  char last = '\n';
-  if (pread(file.get(), &last, 1, lseek(file.get(), 0, SEEK_END) - 1) == 1 && last != '\n')
-    line.insert(0, "\n");
+  if (ends_within_line(path)) line.insert(0, "\n");
   if (file && ::write(file.get(), line.data(), line.size()) == std::ssize(line) &&
       fsync(file.get()) == 0)
     return;

@@ -31,6 +31,8 @@ struct Overrides {
   double canary_share = 0;
   std::string shadow;
 
+  std::string replica;  // Options for the back ends that lack them, as a policy was designed for.
+
   bool frozen = false;
   int replicas = -1;  // Of the local driver, which is no override but outlasts a restart likewise.
 
@@ -46,7 +48,7 @@ class OverrideStore {
   explicit OverrideStore(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   // Makes the folder, and keeps other gateways out while the result lives. Hold it for all the
-  // calls below.
+  // calls below but read().
   http::Descriptor lock() const;
 
   Overrides read() const;

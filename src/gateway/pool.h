@@ -32,7 +32,8 @@ struct Pool {
   double length_correction() const;
   void rescale(Job& job) const;
 
-  const std::string model;  // Empty for back ends that list none, which take any.
+  const std::string
+      model;  // Empty for back ends that list none, which take the names of no other pool.
   Router router;
   http::Timer timer;
   std::vector<Backend*> replicas;  // By the router's index; null where one has left.

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "workload/recording.h"
+
 namespace tokenyard::gateway {
 
 std::string label_of(const Policy& policy) {
   if (!policy.sandboxed()) return policy.describe();
   const std::string constants = policy.changed_constants();
-  return fmt::format("{}@{}{}{}", policy.info->name, policy.digest().substr(0, 12),
+  return fmt::format("{}@{}{}{}", policy.info->name, policy.digest().substr(0, kLabelDigits),
                      constants.empty() ? "" : ":", constants);
 }
 
@@ -50,6 +52,7 @@ void Roster::choose() {
     main_label_ = std::make_shared<const std::string>(label_of(main));
     context_.log("routing by {}", *main_label_);
   }
+  if (good(setup_.canary) != lineup_.canary) context_.stats.since_canary = {};
   lineup_ = {main, good(setup_.canary), setup_.canary_share, good(setup_.shadow)};
   if (lineup_.canary)
     canary_label_ = std::make_shared<const std::string>(label_of(*lineup_.canary));

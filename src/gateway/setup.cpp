@@ -38,6 +38,8 @@ Setup make_setup(std::shared_ptr<const Config> config, const Overrides& override
   setup.policies.push_back(setup.config->policy);
   if (!overrides.canary.empty()) setup.canary = load(overrides.canary);
   if (!overrides.shadow.empty()) setup.shadow = load(overrides.shadow);
+  setup.usual = parse_replica(overrides.replica);
+  setup.usual.fill_in(setup.config->usual);
   setup.canary_share = overrides.canary_share;
   setup.frozen = overrides.frozen;
   setup.replicas = overrides.replicas;
@@ -124,7 +126,9 @@ void Editor::set_canary(const std::optional<Policy>& policy, double share) {
 }
 
 void Editor::promote_canary() {
-  if (!setup_.canary) throw Error("there is no canary", "PUT one at /admin/canary first");
+  if (!setup_.canary)
+    throw Error("there is no canary",
+                "start one with `tokenyard admin canary`, or at /admin/canary");
   swap_policy(*setup_.canary);
   set_canary(std::nullopt, 0);
 }

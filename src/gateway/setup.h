@@ -20,6 +20,7 @@ struct Setup {
 
   std::shared_ptr<const Config> config;
   std::vector<Backend> backends;
+  BackendSpec usual;             // Fills in for what those, and a driver's, leave out.
   std::vector<Policy> policies;  // The newest first, and the configured one last.
   std::optional<Policy> canary;
   double canary_share = 0;
@@ -48,6 +49,8 @@ class Editor {
   void add_backend(const std::string& text);
   void drain_backend(std::string_view url, bool drained);
   void remove_backend(std::string_view url);
+
+  void describe_replicas(const std::string& options) { overrides_.replica = options; }
 
   void swap_policy(const Policy& policy);
   void roll_back();

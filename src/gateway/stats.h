@@ -55,7 +55,17 @@ struct TrafficStats {
   wire::SecondsHistogram e2el;
 };
 
+// Of all classes under one of those.
+struct SeatStats {
+  uint64_t completed = 0;
+  uint64_t failed = 0;  // Not by the client's doing.
+  uint64_t streamed = 0;
+  double ttft_s = 0;  // Sums.
+  double e2el_s = 0;
+};
+
 struct Stats {
+  std::array<SeatStats, 2> since_canary;                 // The main policy's, and the canary's.
   std::map<std::pair<int, bool>, TrafficStats> traffic;  // By class, and whether the canary chose.
   std::map<int, uint64_t> refusals;                      // Before routing, by status.
   uint64_t retries = 0;

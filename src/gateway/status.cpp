@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gateway/autoscaler.h"
+#include "io/json.h"
 
 namespace tokenyard::gateway {
 namespace {
@@ -20,10 +21,21 @@ Json policies_json(std::span<const Policy> policies) {
   return list;
 }
 
+Json seat_json(const SeatStats& seat) {
+  const auto mean_ms = [](double sum_s, uint64_t count) {
+    return count > 0 ? Json(1e3 * sum_s / count) : Json();
+  };
+  return {{"completed", seat.completed},
+          {"failed", seat.failed},
+          {"mean_ttft_ms", mean_ms(seat.ttft_s, seat.streamed)},
+          {"mean_e2el_ms", mean_ms(seat.e2el_s, seat.completed)}};
+}
+
 Json backend_json(const Backend& backend, Nanos now) {
   Json json = {{"url", backend.name},
                {"state", backend.state_name()},
                {"in_flight", backend.jobs.size()},
+               {"max_running", backend.spec().max_running},
                {"models", Json::array()},
                {"metrics", nullptr}};
   for (const wire::ListedModel& model : backend.models()) json["models"].push_back(model.id);
@@ -47,12 +59,16 @@ std::string status_json(const Services& services) {
                {"canary", policy_json(lineup.canary)},
                {"shadow", policy_json(lineup.shadow)},
                {"backends", Json::array()}};
-  if (lineup.canary) json["canary"]["share"] = lineup.canary_share;
+  if (lineup.canary) {
+    const auto& [main, canary] = services.context.stats.since_canary;
+    json["canary"]["share"] = lineup.canary_share;
+    json["since_canary"] = {{"main", seat_json(main)}, {"canary", seat_json(canary)}};
+  }
   for (const auto& entry : services.dispatcher.backends())
     json["backends"].push_back(backend_json(*entry.second, services.context.now()));
   json["held"] = services.dispatcher.held();
   json["scaling"] = services.autoscaler ? services.autoscaler->status() : Json();
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json, 2) + "\n";
 }
 
 std::string scale_json(const Autoscaler& autoscaler) { return autoscaler.status().dump(2) + "\n"; }

@@ -62,7 +62,8 @@ Settings with_base(const Settings& own) {
                                     "network_gb_per_s",
                                     "network_latency_us",
                                     "launch_us",
-                                    "new_page_gb_per_s"};
+                                    "new_page_gb_per_s",
+                                    "threads"};
   for (const std::string_view kind : kOperatorClassNames)
     known.insert(known.end(), {cost_key("infer", kind), cost_key("train", kind)});
   own.check_names(known);
@@ -150,10 +151,6 @@ Gpu parse_gpu(std::string_view text, const std::string& id) {
 
 bool is_gpu_preset(const std::string& name) { return find_preset(name) != nullptr; }
 
-std::vector<std::string> gpu_preset_names() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& preset : gpu_presets()) names.emplace_back(preset.name);
-  return names;
-}
+std::vector<std::string> gpu_preset_names() { return names_in(gpu_presets()); }
 
 }  // namespace tokenyard

@@ -13,8 +13,10 @@ constexpr Nanos kIdleNs = 4 * kSecond;
 // A kept connection that ends this soon after a request was closed before the request came.
 constexpr Nanos kCrossedInFlightNs = 500 * kMillisecond;
 
-bool is_local_shortage(int error) {
-  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+// Without a free local port, too. With IPv6 the same error may mean that it is turned off.
+bool is_local_shortage(int error, const Address& address) {
+  return (error == EADDRNOTAVAIL && address.storage.ss_family == AF_INET) || error == EMFILE ||
+         error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
 }  // namespace
@@ -54,9 +56,9 @@ void Origin::Connection::try_next_address() {
       channel_.connect(std::move(socket), url.tls ? &*origin_.tls_ : nullptr, url.host);
       return timer_.set_after(origin_.connect_timeout_ns_);
     }
-    connect_failure_ = {
-        is_local_shortage(errno) ? Failure::Kind::kLocal : Failure::Kind::kUnreachable,
-        std::strerror(errno)};
+    connect_failure_ = {is_local_shortage(errno, untried_.front()) ? Failure::Kind::kLocal
+                                                                   : Failure::Kind::kUnreachable,
+                        std::strerror(errno)};
   }
   timer_.set_after(0);  // The listener is not called from within Call::start().
 }

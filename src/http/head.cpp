@@ -48,6 +48,10 @@ size_t Head::count(std::string_view name) const {
   return found;
 }
 
+bool Head::has_type(std::string_view type) const {
+  return same_name(find("content-type").substr(0, type.size()), type);
+}
+
 bool Head::is_hop_by_hop(std::string_view name) const {
   if (std::ranges::any_of(kHopByHop, [&](auto hop) { return same_name(hop, name); })) return true;
   for (std::string_view list = connection_; !list.empty();) {

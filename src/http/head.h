@@ -8,6 +8,8 @@
 
 namespace tokenyard::http {
 
+inline constexpr std::string_view kEventStreamType = "text/event-stream";
+
 struct Header {
   std::string_view name;
   std::string_view value;
@@ -29,6 +31,9 @@ class Head {
   Header operator[](size_t index) const;
   std::string_view find(std::string_view name) const;  // The first; empty if there is none.
   size_t count(std::string_view name) const;
+
+  bool has_type(std::string_view type) const;  // Whatever its parameters.
+  bool is_framed() const { return content_length || count("transfer-encoding") > 0; }
 
   // Whether a header is about this connection or the body's framing, so that a proxy drops it.
   bool is_hop_by_hop(std::string_view name) const;

@@ -74,6 +74,13 @@ Url parse_api_url(std::string_view text) {
   return url;
 }
 
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text)
+    encoded += std::isalnum(c) || c == '-' ? std::string(1, c) : fmt::format("%{:02X}", c);
+  return encoded;
+}
+
 std::string percent_decode(std::string_view text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {

@@ -25,6 +25,7 @@ Url parse_api_url(std::string_view text);
 
 // The value of a parameter in a request's target, decoded; empty if it has none.
 std::string query_value(std::string_view target, std::string_view name);
+std::string percent_encode(std::string_view text);
 std::string percent_decode(std::string_view text);
 
 }  // namespace tokenyard::http

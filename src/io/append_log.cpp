@@ -10,6 +10,8 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <thread>
 
@@ -37,7 +39,7 @@ std::string_view write_lines(int fd, std::string_view lines) {
   // A full disk must not leave half a line, which would spoil the file for its readers.
   const std::string_view done = lines.substr(0, lines.size() - rest.size());
   const auto torn = static_cast<off_t>(done.size() - (done.rfind('\n') + 1));
-  if (torn > 0 && ftruncate(fd, lseek(fd, 0, SEEK_CUR) - torn) != 0) return rest;
+  if (torn > 0 && ftruncate(fd, lseek(fd, -torn, SEEK_CUR)) != 0) return rest;
   return lines.substr(done.size() - torn);
 }
 
@@ -83,6 +85,7 @@ AppendLog::AppendLog(const std::string& path) {
   }
   fcntl(fd, F_SETFL, O_APPEND);
   start(fd, true);
+  if (ends_within_line(path)) add("");
 }
 
 AppendLog::AppendLog(int fd) { start(fd, false); }
@@ -92,11 +95,13 @@ void AppendLog::start(int fd, bool owned) {
   shared_ = std::make_shared<Shared>();
   std::thread([shared = shared_, fd, owned] {
     shared->run(fd);
-    if (owned) close(fd);
+    if (owned) ::close(fd);
   }).detach();
 }
 
-AppendLog::~AppendLog() {
+AppendLog::~AppendLog() { close(); }
+
+void AppendLog::close() {
   const std::lock_guard lock(shared_->mutex);
   shared_->closing = true;
   shared_->changed.notify_all();
@@ -122,6 +127,14 @@ void AppendLog::add(std::string_view line) {
 uint64_t AppendLog::lost() const {
   const std::lock_guard lock(shared_->mutex);
   return shared_->lost;
+}
+
+bool ends_within_line(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  char last = '\n';
+  std::ifstream(path, std::ios::binary).seekg(-1, std::ios::end).get(last);
+  return last != '\n';
 }
 
 }  // namespace tokenyard

@@ -22,6 +22,9 @@ class AppendLog {
 
   void add(std::string_view line);  // Without its line feed.
 
+  // Lets go of the file once what is pending is written.
+  void close();
+
   // Before the process ends: waits a few seconds for what is pending, and writes no more.
   void finish();
 
@@ -34,5 +37,8 @@ class AppendLog {
 
   std::shared_ptr<Shared> shared_;
 };
+
+// As a writer that was killed may have left it.
+bool ends_within_line(const std::string& path);
 
 }  // namespace tokenyard

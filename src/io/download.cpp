@@ -65,7 +65,7 @@ void configure(CURL* handle, const std::string& url, const DownloadOptions& opti
   set(handle, CURLOPT_NOSIGNAL, 1L);
   set(handle, CURLOPT_NOPROGRESS, 0L);
   set(handle, CURLOPT_XFERINFOFUNCTION, should_abort);
-  set(handle, CURLOPT_FOLLOWLOCATION, options.posted_json.empty() ? 1L : 0L);
+  set(handle, CURLOPT_FOLLOWLOCATION, options.method == "GET" ? 1L : 0L);
   set(handle, CURLOPT_MAXREDIRS, 10L);
 #if LIBCURL_VERSION_NUM >= 0x075500
   set(handle, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -114,12 +114,14 @@ Download download(const std::string& url, const DownloadOptions& options) {
   set(handle.get(), CURLOPT_WRITEDATA, &sink);
   set(handle.get(), CURLOPT_ERRORBUFFER, detail.data());
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, LIBCURL(curl_slist_free_all));
-  const bool posts = !options.posted_json.empty();
+  const bool posts = options.method != "GET";
   if (posts) {
     const auto append = LIBCURL(curl_slist_append);
     headers.reset(append(append(nullptr, "Content-Type: application/json"), "Expect:"));
     set(handle.get(), CURLOPT_HTTPHEADER, headers.get());
-    set(handle.get(), CURLOPT_POSTFIELDS, options.posted_json.c_str());
+    set(handle.get(), CURLOPT_CUSTOMREQUEST, options.method.c_str());
+    set(handle.get(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(options.body.size()));
+    set(handle.get(), CURLOPT_POSTFIELDS, options.body.data());
   }
 
   if (const CURLcode code = LIBCURL(curl_easy_perform)(handle.get()); code != CURLE_OK) {

@@ -1,5 +1,6 @@
 #include "io/file.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,6 +19,38 @@
 namespace tokenyard {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+constexpr int kMostLinks = 40;
+
+// Standard output or error, if it goes to this file; or else -1.
+int own_stream(const struct stat& file) {
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat own {};
+    if (fstat(stream, &own) == 0 && own.st_dev == file.st_dev && own.st_ino == file.st_ino)
+      return stream;
+  }
+  return -1;
+}
+
+// Also where the last link points to nothing yet.
+fs::path behind_links(fs::path path) {
+  std::error_code error;
+  for (int link = 0; link < kMostLinks && fs::is_symlink(path, error); ++link)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return path;
+}
+
+// Or else a power cut could undo a rename. Not every file system can.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open((folder / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
 
 std::string read_file(const fs::path& path, size_t limit_bytes) {
   const auto unreadable = [&] {
@@ -59,10 +92,11 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     file_ = std::fopen(path_.c_str(), "wbe");
+  } else if (const int stream = exists ? own_stream(old) : -1; stream >= 0) {
+    file_ = fdopen(fcntl(stream, F_DUPFD_CLOEXEC, 0), "wb");
   } else {
-    std::error_code error;
-    target_ = fs::weakly_canonical(path_, error);
-    if (error) target_ = path_;
+    std::error_code ignored;
+    target_ = fs::absolute(behind_links(path_), ignored);
     temporary_ = fmt::format("{}.{:08x}.tmp", target_.string(), std::random_device()());
     file_ = std::fopen(temporary_.c_str(), "wbxe");
     if (file_ && exists) fchmod(fileno(file_), old.st_mode & 0777);
@@ -86,14 +120,36 @@ void AtomicFile::close() {
 
 void AtomicFile::commit() {
   if (file_) close();
-  if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
+  if (temporary_.empty()) return;
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_.clear();
+  sync_folder(target_.parent_path());
 }
 
 void AtomicFile::fail() const {
   const char* cause = std::strerror(errno);
   throw Error(fmt::format("cannot write {}: {}", printable(path_.string()), cause),
               "check that the folder exists, is writable and has room");
+}
+
+void FileSet::add(const fs::path& path, std::string_view bytes) {
+  std::error_code ignored;  // Opening the file reports what is wrong with its folder.
+  fs::create_directories(path.parent_path(), ignored);
+  AtomicFile& file = files_.emplace_back(path);
+  file.write(bytes);
+  file.close();
+}
+
+void FileSet::commit() {
+  for (AtomicFile& file : files_) file.commit();
+}
+
+void make_folder(const fs::path& folder, std::string_view flag) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error) return;
+  throw Error(fmt::format("cannot make {}: {}", printable(folder.string()), error.message()),
+              fmt::format("give a writable folder as {}", flag));
 }
 
 }  // namespace tokenyard

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <deque>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -17,7 +18,8 @@ std::string read_text(const std::filesystem::path& path, size_t limit_bytes);
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 // A file that appears whole at commit() or not at all; until then an older one stays as it was.
-// Pipes and devices cannot be replaced, so they are written directly. Failures throw Error.
+// Pipes, devices and this process's own output cannot be replaced, so they are written directly.
+// Failures throw Error.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -37,5 +39,18 @@ class AtomicFile {
   std::string temporary_;         // Empty when writing directly, and after commit().
   std::FILE* file_ = nullptr;
 };
+
+// Files that are all on the disk before any of them appears. Failures throw Error.
+class FileSet {
+ public:
+  void add(const std::filesystem::path& path, std::string_view bytes);  // Makes its folder.
+  void commit();
+
+ private:
+  std::deque<AtomicFile> files_;
+};
+
+// With those above it. Throws Error, whose hint names `flag`.
+void make_folder(const std::filesystem::path& folder, std::string_view flag);
 
 }  // namespace tokenyard

@@ -25,7 +25,7 @@ std::string count_of(int64_t count, std::string_view noun) {
 }
 
 std::string percent(double share) {
-  if (share == 0 || share == 1) return fmt::format("{}%", 100 * share);
+  if (share == 0 || share >= 1) return with_commas(std::llround(100 * share)) + "%";
   return fmt::format("{:.1f}%", std::min(100 * share, 99.9));
 }
 

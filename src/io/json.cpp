@@ -123,4 +123,10 @@ nlohmann::json parse_json(std::string_view bytes, std::string_view source) {
   }
 }
 
+std::string json_string(std::string_view text) {
+  const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, plain)) return fmt::format("\"{}\"", text);
+  return json_text(nlohmann::json(text));
+}
+
 }  // namespace tokenyard

@@ -23,7 +23,6 @@
 namespace tokenyard {
 namespace {
 
-constexpr size_t kMaxProcessOutput = 64 << 10;
 constexpr int kProcessPollMs = 20;
 
 // Gives an error number. A server blocks and ignores signals, which its child must not inherit.
@@ -53,13 +52,13 @@ int spawn_in_own_group(std::span<const std::string> words, int output, pid_t& pi
 }
 
 // False once the writers have all gone.
-bool gather_output(int descriptor, std::string& output) {
+bool gather_output(int descriptor, std::string& output, size_t limit) {
   pollfd watched{.fd = descriptor, .events = POLLIN};
   if (poll(&watched, 1, kProcessPollMs) <= 0) return true;
   std::array<char, 4096> buffer;
   const ssize_t count = read(descriptor, buffer.data(), buffer.size());
   if (count <= 0) return count < 0 && errno == EINTR;
-  output.append(buffer.data(), std::min<size_t>(count, kMaxProcessOutput - output.size()));
+  output.append(buffer.data(), std::min<size_t>(count, limit - output.size()));
   return true;
 }
 
@@ -76,7 +75,7 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns) {
+ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns, size_t output_bytes) {
   std::array<int, 2> ends{};
   pid_t pid = 0;
   int code = pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
@@ -86,8 +85,9 @@ ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns) {
     if (code != 0) close(ends[0]);
   }
   if (code != 0) {
-    throw Error(fmt::format("cannot run {}: {}", printable(words[0]), std::strerror(code)),
-                "check that the program is installed, and the limits on processes and open files");
+    throw MachineFault(
+        fmt::format("cannot run {}: {}", printable(words[0]), std::strerror(code)),
+        "check that the program is installed, and the limits on processes and open files");
   }
 
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(limit_ns);
@@ -102,7 +102,7 @@ ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns) {
       break;
     }
     if (!open) poll(nullptr, 0, 1);
-    open = open && gather_output(ends[0], result.output);
+    open = open && gather_output(ends[0], result.output, output_bytes);
   }
   close(ends[0]);
   check_interrupt();

@@ -16,11 +16,12 @@ struct ProcessResult {
   bool succeeded = false;
   bool timed_out = false;
   int signal = 0;      // That ended it, if another sent one.
-  std::string output;  // The first 64 KiB of its standard output and error.
+  std::string output;  // The start of its standard output and error.
 };
 
 // Runs the program at words[0] with no shell and no input. At the time limit it is killed, with its
 // children. Thread-safe. Throws Error if it cannot start, and Interrupted.
-ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns);
+ProcessResult run_process(std::span<const std::string> words, Nanos limit_ns,
+                          size_t output_bytes = size_t{64} << 10);
 
 }  // namespace tokenyard

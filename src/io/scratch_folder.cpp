@@ -9,17 +9,17 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/environment.h"
 
 namespace tokenyard {
 
 ScratchFolder::ScratchFolder() {
-  const char* given = std::getenv("TMPDIR");
   std::string name =
-      std::filesystem::absolute(given && *given ? given : "/tmp") / "tokenyard-XXXXXX";
+      std::filesystem::absolute(environment("TMPDIR").value_or("/tmp")) / "tokenyard-XXXXXX";
   if (!mkdtemp(name.data())) {
     const char* cause = std::strerror(errno);
-    throw Error(fmt::format("cannot make a folder to compile in: {}", cause),
-                "set TMPDIR to a folder that is writable");
+    throw MachineFault(fmt::format("cannot make a temporary folder: {}", cause),
+                       "set TMPDIR to a folder that is writable");
   }
   path_ = name;
 }
@@ -34,7 +34,8 @@ std::string ScratchFolder::write(const std::string& name, std::string_view text)
   std::error_code ignored;
   create_directories(file.parent_path(), ignored);
   if (!(std::ofstream(file, std::ios::binary) << text << std::flush))
-    throw Error("cannot write " + printable(file.string()), "set TMPDIR to a folder with room");
+    throw MachineFault("cannot write " + printable(file.string()),
+                       "set TMPDIR to a folder with room");
   return file;
 }
 

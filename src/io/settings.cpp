@@ -72,16 +72,16 @@ std::vector<std::string> Settings::items(const std::string& name) const {
 }
 
 std::vector<double> Settings::numbers(const std::string& name, double low, double high) const {
-  return each(name, [&](const std::string& text) { return to_number(text, low, high); });
+  return each_item(name, [&](const std::string& text) { return to_number(text, low, high); });
 }
 
 std::vector<int64_t> Settings::integers(const std::string& name, int64_t low, int64_t high) const {
-  return each(name, [&](const std::string& text) { return to_integer(text, low, high); });
+  return each_item(name, [&](const std::string& text) { return to_integer(text, low, high); });
 }
 
 std::vector<size_t> Settings::choices(const std::string& name,
                                       std::span<const std::string> choices) const {
-  return each(name, [&](const std::string& text) { return to_choice(text, choices); });
+  return each_item(name, [&](const std::string& text) { return to_choice(text, choices); });
 }
 
 void Settings::check_names(std::span<const std::string> known) const {
@@ -90,6 +90,19 @@ void Settings::check_names(std::span<const std::string> known) const {
       throw Error(entry.origin + " is not a known key", suggest(name, known));
     }
   }
+}
+
+Settings options_in(std::span<const std::string_view> parts, const std::vector<std::string>& known,
+                    const char* hint) {
+  Settings options;
+  for (const std::string_view part : parts.subspan(1)) {
+    const size_t equals = part.find('=');
+    const auto name = std::ranges::find(known, fold_name(part.substr(0, equals)), fold_name);
+    if (equals == std::string_view::npos || name == known.end())
+      throw Error("an option is none of " + join(known, ", "), hint);
+    options.set(*name, {{std::string(trim(part.substr(equals + 1)))}, *name});
+  }
+  return options;
 }
 
 }  // namespace tokenyard

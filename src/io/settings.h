@@ -52,14 +52,14 @@ class Settings {
   std::vector<size_t> choices(const std::string& name, std::span<const std::string> choices) const;
 
   template <typename Convert>
-  auto each(const std::string& name, Convert convert) const {
-    std::vector<decltype(convert(name))> values;
-    try {
-      for (const std::string& item : items(name)) values.push_back(convert(item));
-    } catch (const Error& error) {
-      throw error.at(origin(name));
-    }
-    return values;
+  auto each_item(const std::string& name, Convert convert) const {
+    return converted(name, items(name), convert);
+  }
+
+  // The same where a value is one item, commas and all.
+  template <typename Convert>
+  auto each_value(const std::string& name, Convert convert) const {
+    return converted(name, list(name), convert);
   }
 
   const std::string& origin(const std::string& name) const { return entries_.at(name).origin; }
@@ -68,7 +68,24 @@ class Settings {
   void check_names(std::span<const std::string> known) const;
 
  private:
+  template <typename Convert>
+  auto converted(const std::string& name, const std::vector<std::string>& texts,
+                 Convert convert) const {
+    std::vector<decltype(convert(name))> values;
+    values.reserve(texts.size());
+    try {
+      for (const std::string& text : texts) values.push_back(convert(text));
+    } catch (const Error& error) {
+      throw error.at(origin(name));
+    }
+    return values;
+  }
+
   std::map<std::string, Entry> entries_;
 };
+
+// The NAME=VALUE parts after the first. An error never shows one, since it may be a piece of a key.
+Settings options_in(std::span<const std::string_view> parts, const std::vector<std::string>& known,
+                    const char* hint);
 
 }  // namespace tokenyard

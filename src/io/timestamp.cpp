@@ -156,4 +156,8 @@ std::optional<DateTime> parse_date_time(std::string_view text) {
   return DateTime{days * kDay + time, has_zone};
 }
 
+Nanos wall_clock_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 }  // namespace tokenyard

@@ -24,4 +24,6 @@ struct DateTime {
 // 05/10/2024, whose month depends on the country.
 std::optional<DateTime> parse_date_time(std::string_view text);
 
+Nanos wall_clock_ns();  // Since 1970.
+
 }  // namespace tokenyard

@@ -7,3 +7,4 @@ tokenyard_embed(tokenyard_kernel cuda_kernels ${kernels}/cuda/*.cu)
 tokenyard_embed(tokenyard_kernel kernel_harness "${kernels}/harness/*.*;${kernels}/harness/Makefile"
   WHOLE_NAMES)
 add_subdirectory(${kernels} kernels)
+target_link_libraries(tokenyard_kernel PRIVATE Boost::headers)

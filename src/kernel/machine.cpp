@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "base/text.h"
+#include "io/environment.h"
 #include "io/installation.h"
 #include "io/process.h"
 
@@ -25,11 +26,6 @@ for name in "numpy", "torch":
     print(os.path.dirname(os.path.dirname(found.origin)) if found and found.origin else "")
 )";
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 fs::path real_path(const fs::path& path) {
   std::error_code ignored;
   return fs::canonical(path, ignored);
@@ -44,7 +40,8 @@ fs::path first_program(const Words& names) {
 
 // A tool's folder is shown to kernels, unless the home folder lies in it.
 bool holds_home(const fs::path& folder) {
-  const fs::path inner = real_path(variable("HOME")).lexically_relative(real_path(folder));
+  const fs::path inner =
+      real_path(environment("HOME").value_or("")).lexically_relative(real_path(folder));
   return folder == "/" || (!inner.empty() && *inner.begin() != "..");
 }
 
@@ -57,8 +54,8 @@ std::string processor_name() {
 }
 
 void find_cuda_tools(Machine& machine) {
-  Words compilers = {variable("CUDACXX"), "nvcc", "/usr/local/cuda/bin/nvcc"};
-  std::vector<fs::path> headers = {fs::path(variable("CUTLASS_HOME")) / "include"};
+  Words compilers = {environment("CUDACXX").value_or(""), "nvcc", "/usr/local/cuda/bin/nvcc"};
+  std::vector<fs::path> headers = {fs::path(environment("CUTLASS_HOME").value_or("")) / "include"};
   for (const fs::path& packages : package_folders()) {
     compilers.push_back(packages / "nvidia/cu13/bin/nvcc");
     headers.push_back(packages / "cutlass_library/source/include");
@@ -83,7 +80,7 @@ void find_cuda_tools(Machine& machine) {
 void find_gpu(const Settings& flags, Machine& machine) {
   const fs::path lister =
       flags.boolean("emulate").value_or(false) ? "" : first_program({"nvidia-smi"});
-  const std::string visible = variable("CUDA_VISIBLE_DEVICES"),
+  const std::string visible = environment("CUDA_VISIBLE_DEVICES").value_or(""),
                     gpu = visible.substr(0, visible.find(','));
   const Words query = {lister, "--query-gpu=compute_cap,name", "--format=csv,noheader",
                        "--id=" + (gpu.empty() ? "0" : gpu)};
@@ -168,7 +165,8 @@ Words Machine::confine(const Access& access, const Words& words) const {
       if (node.filename().string().starts_with("nvidia")) add({"--dev-bind", node, node});
     }
     for (const char* name : {"LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"}) {
-      if (has_gpu && !variable(name).empty()) add({"--setenv", name, variable(name)});
+      if (has_gpu && !environment(name).value_or("").empty())
+        add({"--setenv", name, environment(name).value_or("")});
     }
     if (access.runs_kernels) add({"--as-pid-1"});
     add({"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", access.folder, "/usr/bin/env"});
@@ -189,7 +187,8 @@ Machine find_machine(const Task& task, const Settings& flags, int threads) {
       throw Error(std::string("there is no ") + tool,
                   "install g++ 12 or later, make and util-linux");
   }
-  if (const fs::path compiler = first_program({variable("CXX")}); !compiler.empty()) {
+  if (const fs::path compiler = first_program({environment("CXX").value_or("")});
+      !compiler.empty()) {
     machine.make_variables.push_back("CXX=" + compiler.string());
     machine.tool_folders = {compiler.parent_path(), compiler.parent_path().parent_path()};
   }

@@ -12,7 +12,7 @@
 namespace tokenyard::kernel {
 namespace {
 
-std::string guide(const std::string& name) { return text_of(kernel_guides(), name).value_or(""); }
+std::string guide(const std::string& name) { return text_in(kernel_guides(), name).value_or(""); }
 
 std::string summary_of(const Examination& found, double against) {
   const Finding& own = found.kernel;
@@ -47,8 +47,8 @@ std::vector<std::string> KernelSubject::usual_starts() const {
 std::string KernelSubject::start(const std::string& name) const {
   if (name.find_first_of("./") != std::string::npos) return read_c_file(name);
   const auto shipped = task().is_cuda() ? cuda_kernels() : cpu_kernels();
-  if (const auto text = text_of(shipped, name)) return *text;
-  throw Error("there is no starting kernel " + quote(name), suggest(name, names_of(shipped)));
+  if (const auto text = text_in(shipped, name)) return *text;
+  throw Error("there is no starting kernel " + quote(name), suggest(name, names_in(shipped)));
 }
 
 std::string KernelSubject::brief() const {
@@ -112,10 +112,14 @@ std::string KernelSubject::query(const lab::Artifact& artifact, std::string_view
   return workshop_.profile(text_of(artifact));
 }
 
+lab::Artifact KernelSubject::as_read(const lab::Artifact& artifact) const {
+  return {text_of(artifact)};
+}
+
 lab::Result KernelSubject::measure(const lab::Artifact& artifact, int /*threads*/) {
   const std::lock_guard lock(mutex_);
   const std::string source = text_of(artifact);
-  const Examination found = workshop_.examine(source, yardstick_);
+  const Examination found = workshop_.examine(source, yardstick_fails_ ? "" : yardstick_);
   const Finding& own = found.kernel;
   if (!own.is_right())
     return {own.verdict == "not checked" ? kUnchecked : HUGE_VAL, summary_of(found, 0),
@@ -127,7 +131,8 @@ lab::Result KernelSubject::measure(const lab::Artifact& artifact, int /*threads*
   const Finding& start = found.others.front();
   if (start.is_right()) return {own.ms / start.ms, summary_of(found, start.ms)};
   // All losses must have one unit, so time alone counts only if the yardstick always fails.
-  if (!workshop_.examine(yardstick_, "").kernel.is_right()) return {own.ms, summary_of(found, 0)};
+  yardstick_fails_ = !workshop_.examine(yardstick_, "").kernel.is_right();
+  if (yardstick_fails_) return {own.ms, summary_of(found, 0)};
   return {HUGE_VAL, "not compared", "the starting kernel failed beside it: " + start.reason};
 }
 

@@ -22,6 +22,7 @@ class KernelSubject final : public lab::Subject {
   std::string fingerprint() const override;
   std::vector<lab::Knob> knobs(const std::string& source) override;
   std::string query(const lab::Artifact& artifact, std::string_view name) override;
+  lab::Artifact as_read(const lab::Artifact& artifact) const override;
   lab::Result measure(const lab::Artifact& artifact, int threads) override;
 
   Examination certify(const lab::Artifact& artifact);
@@ -42,6 +43,7 @@ class KernelSubject final : public lab::Subject {
   std::mutex mutex_;  // Two kernels at once would slow each other.
   Workshop workshop_;
   std::string yardstick_;
+  bool yardstick_fails_ = false;
 };
 
 // The reason and the log of one that is not right.

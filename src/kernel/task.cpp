@@ -35,9 +35,9 @@ std::vector<std::string> known_keys() {
 }
 
 Settings shipped_task(const std::string& name) {
-  const auto text = text_of(kernel_tasks(), name);
+  const auto text = text_in(kernel_tasks(), name);
   if (!text)
-    throw Error("there is no task " + quote(name), suggest(name, names_of(kernel_tasks())));
+    throw Error("there is no task " + quote(name), suggest(name, names_in(kernel_tasks())));
   return parse_toml(*text, "the task " + name);
 }
 
@@ -219,7 +219,7 @@ std::string Task::describe(const Shape& at) const {
 Task load_task(const Settings& flags) {
   if (!flags.has("task"))
     throw Error("no task is given",
-                "name a TOML file, or one of: " + join(names_of(kernel_tasks()), ", "));
+                "name a TOML file, or one of: " + join(names_in(kernel_tasks()), ", "));
   const std::filesystem::path path = flags.text("task").value_or("");
   const bool is_file = path.has_extension() || path.has_parent_path();
   const Settings file =

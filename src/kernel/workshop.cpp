@@ -1,5 +1,6 @@
 #include "kernel/workshop.h"
 
+#include <boost/algorithm/string/erase.hpp>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -25,10 +26,6 @@ constexpr const char* kCounters =
     "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed,"
     "sm__warps_active.avg.pct_of_peak_sustained_active,"
     "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum";
-
-void erase_all(std::string& text, const std::string& part) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
-}
 
 Finding read_finding(std::string_view line) {
   const nlohmann::json json = parse_json(line, "the referee's answer");
@@ -79,7 +76,7 @@ std::optional<std::string> Workshop::make(const Path& out, const std::string& go
                                     goal};
   words.insert(words.end(), machine_.make_variables.begin(), machine_.make_variables.end());
   ProcessResult result = run_process(machine_.confine({home_, {home_}, {out}}, words), kBuildLimit);
-  erase_all(result.output, out.string() + "/");
+  boost::erase_all(result.output, out.string() + "/");
   if (output != nullptr) *output = result.output;
   if (result.timed_out) return "the compiler did not end in ten minutes";
   return result.succeeded ? std::nullopt : std::optional(errors_in(result.output));
@@ -210,7 +207,9 @@ Examination Workshop::certify(const std::string& source, const std::string& yard
   if (!found.kernel.is_right()) return found;
   if (task_.is_cuda()) {
     sanitize(made, found);
-  } else if (!make(made.folder, "library")) {
+  } else if (const auto errors = make(made.folder, "library")) {
+    throw Error("kernel.so does not build: " + printable(*errors), "check the room in TMPDIR");
+  } else {
     found.library = read_file(made.folder / "kernel.so", kLargestProduct);
   }
   return found;
@@ -244,7 +243,7 @@ std::string Workshop::profile(const std::string& source) {
   std::string remarks = exists(made.folder / "remarks", ignored)
                             ? read_file(made.folder / "remarks", kLargestProduct)
                             : "";
-  erase_all(remarks, made.folder.string() + "/");
+  boost::erase_all(remarks, made.folder.string() + "/");
   std::vector<std::string> loops;
   for (const std::string_view line : split(remarks, '\n')) {
     if (line.starts_with("kernel.cpp") && std::ranges::count(loops, line) == 0)

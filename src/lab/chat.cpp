@@ -1,5 +1,6 @@
 #include "lab/chat.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -43,8 +44,7 @@ Json member(const Json& json, const char* pointer) {
 std::string refusal_in(const Download& answer, const std::string& key) {
   const Json message = member(json_or_null(answer.body), "/error/message");
   std::string text = message.is_string() ? message.get<std::string>() : answer.body;
-  for (size_t at = 0; !key.empty() && (at = text.find(key, at)) != std::string::npos; at += 3)
-    text.replace(at, key.size(), "***");
+  boost::replace_all(text, key, "***");
   return fmt::format("status {}: {}", answer.status, printable(clipped(text, 400)));
 }
 
@@ -183,7 +183,8 @@ Json Chat::request(const Call& call, const Conversation& conversation, const Jso
 std::optional<Download> Chat::send(const Json& request, Call& call) const {
   DownloadOptions options =
       options_for(endpoint_, std::min(endpoint_.timeout_ns, budget_.time_left_ns()));
-  options.posted_json = compact(request);
+  options.method = "POST";
+  options.body = compact(request);
   const auto began = Budget::Clock::now();
   std::optional<Download> answer;
   try {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 
 namespace tokenyard::lab {
@@ -20,9 +21,7 @@ int64_t estimate_tokens(std::string_view text) {
 std::string clipped(std::string text, size_t bytes) {
   constexpr std::string_view kMark = " [cut]";
   if (text.size() <= bytes) return text;
-  size_t end = bytes - std::min(bytes, kMark.size());
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
-  text.resize(end);
+  text.resize(first_bytes(text, bytes - std::min(bytes, kMark.size())).size());
   return text.append(kMark);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "io/json.h"
 
 namespace tokenyard::lab {
 namespace {
@@ -103,8 +104,6 @@ std::optional<std::string> misfit(const Json& value, const Json& schema, const s
   return std::nullopt;
 }
 
-std::string compact(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string compact(const Json& json) { return json_text(json); }
 
 }  // namespace tokenyard::lab

@@ -50,6 +50,9 @@ class Subject {
   virtual std::vector<Knob> knobs(const std::string& source) = 0;
   virtual std::string query(const Artifact& artifact, std::string_view name) = 0;
 
+  // The form that a reader is shown, and so that a patch applies to.
+  virtual Artifact as_read(const Artifact& artifact) const { return artifact; }
+
   virtual Result measure(const Artifact& artifact, int threads) = 0;
 };
 

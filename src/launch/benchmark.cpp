@@ -164,8 +164,7 @@ std::vector<LaunchFile> benchmark_files(const Workload& workload, const Site& si
     } else {
       start_vllm_bench(workload, weights, script);
       add_timed_trace(replay, script);
-      const bool shares =
-          workload.prefix_hit_rate > 0 || (workload.trace && !workload.trace->segments.empty());
+      const bool shares = workload.shares_prefixes();
       if (shares && site.has_router) {
         left_out.emplace_back(
             "prompts as text (they go as token ids, which a router's cache-aware policy may not "

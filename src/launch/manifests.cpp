@@ -23,7 +23,8 @@ using Fillings = std::map<std::string_view, std::string>;
 
 // In one pass, so that nothing that is put in is taken for a placeholder.
 std::string fill(std::string_view name, const Fillings& fillings) {
-  std::string_view rest = std::ranges::find(manifest_templates(), name, &EmbeddedFile::name)->text;
+  const std::string form = text_in(manifest_templates(), name).value();
+  std::string_view rest = form;
   std::string text;
   for (size_t open = 0; (open = rest.find("{{")) != std::string_view::npos;) {
     const size_t close = rest.find("}}", open);

@@ -54,7 +54,11 @@ void Terminal::progress(std::string_view text) {
 int Terminal::signal() { return pending_signal; }
 
 void Terminal::set_busy(bool busy) {
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, busy ? defer : SIG_DFL);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // As nohup asks.
+    if (std::signal(signal, busy ? defer : SIG_DFL) == SIG_IGN && signal == SIGHUP)
+      std::signal(signal, SIG_IGN);
+  }
   if (busy) {
     interrupts_.emplace(&interrupted);
     progress_due_ = Clock::now() + std::chrono::seconds(1);

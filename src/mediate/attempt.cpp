@@ -100,7 +100,7 @@ void Attempt::on_head(const http::Head& head) {
   if (head.count("content-encoding") > 0 || (head.status != 200 && head.status < 400))
     return case_.send_head(head);
   if (head.status == 200) accept_repairs();
-  if (head.status == 200 && (case_.errand.asked.stream || is_event_type(head))) {
+  if (head.status == 200 && (case_.errand.asked.stream || head.has_type(http::kEventStreamType))) {
     auto stream = std::make_unique<StreamRelay>(case_, head);
     StreamRelay& begun = *stream;
     relay_ = std::move(stream);
@@ -142,7 +142,9 @@ void Attempt::on_end() {
 }
 
 void Attempt::on_failure(const http::Failure& failure) {
-  if (first_rejection_ && !case_.answered) return give_up();
+  // A back end that cannot be reached has not judged the repair, and another may be tried.
+  const bool may_be_judged = failure.kind == http::Failure::Kind::kBroken;
+  if (first_rejection_ && !case_.answered && may_be_judged) return give_up();
   if (relay_) relay_->let_go();
   case_.send_failure(failure);
 }

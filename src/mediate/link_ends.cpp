@@ -53,7 +53,7 @@ void LinkReader::on_head(const http::Head& head) {
   }
   codec_ = links_.codec_of(*cluster_, digest);
   if (!codec_) return fail("it used a codec that was not agreed on");
-  next_->on_head(with_content(head, "text/event-stream", std::nullopt));
+  next_->on_head(with_content(head, http::kEventStreamType, std::nullopt));
 }
 
 void LinkReader::on_body(std::string_view bytes) {

@@ -28,9 +28,15 @@ bool is_framing(std::string_view before) {
 }  // namespace
 
 std::string Links::greeting(const http::Origin& cluster) {
+  const std::string name = cluster.url().text();
+  // Back ends come and go.
+  if (!peers_.contains(name))
+    std::erase_if(peers_,
+                  [&](const auto& old) { return loop_.now() - old.second.used_ns > kHour; });
+  Peer& peer = peers_[name];
+  peer.used_ns = loop_.now();
   std::string value = "1";
-  for (const adapt::ModulePtr& codec : peers_[cluster.url().text()].codecs)
-    value += " " + codec->digest();
+  for (const adapt::ModulePtr& codec : peer.codecs) value += " " + codec->digest();
   std::string line;
   http::add_header(line, kLinkHeader, value);
   return line;

@@ -49,6 +49,7 @@ class Links {
  private:
   struct Peer {
     std::deque<adapt::ModulePtr> codecs;  // The newest first. Older ones serve answers under way.
+    Nanos used_ns = 0;
     Nanos next_fetch_ns = 0;
     std::unique_ptr<http::Fetch> fetch;
   };

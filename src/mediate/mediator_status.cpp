@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <chrono>
-
+#include "io/timestamp.h"
 #include "mediate/mediator.h"
 
 namespace tokenyard::mediate {
@@ -47,8 +46,7 @@ Json Mediator::status(bool with_history) const {
   for (const auto& [shape, drift] : drifts.all())
     listed.push_back(describe_drift(drift, repertoire));
 
-  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-  const double origin_s = now.count() - maturity.seconds_until(loop.now());
+  const double origin_s = to_seconds(wall_clock_ns()) - maturity.seconds_until(loop.now());
   Json& adapters = json["adapters"] = Json::array();
   for (const PlayerPtr& player : repertoire.all()) {
     Json& row = adapters.emplace_back(to_json(player->binding));

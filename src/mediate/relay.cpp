@@ -15,11 +15,6 @@ bool is_json_type(const http::Head& head) {
 
 }  // namespace
 
-bool is_event_type(const http::Head& head) {
-  constexpr std::string_view kType = "text/event-stream";
-  return http::same_name(head.find("content-type").substr(0, kType.size()), kType);
-}
-
 http::Head with_content(const http::Head& head, std::string_view type,
                         std::optional<uint64_t> length) {
   http::Head copy;

@@ -92,8 +92,6 @@ class StreamRelay : public Relay {
   bool mute_ = false;    // It goes on unchanged, and is only being recorded.
 };
 
-bool is_event_type(const http::Head& head);
-
 // A copy with other values, or none, for its content type and length.
 http::Head with_content(const http::Head& head, std::string_view type,
                         std::optional<uint64_t> length);

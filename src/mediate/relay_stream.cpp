@@ -1,18 +1,19 @@
+#include <utility>
+
 #include "base/text.h"
 #include "mediate/relay.h"
 
 namespace tokenyard::mediate {
 namespace {
 
-constexpr std::string_view kEventType = "text/event-stream";
-
 bool is_done(const adapt::Frame& frame) { return trim(frame.message.text) == adapt::kDoneMarker; }
 
 }  // namespace
 
 StreamRelay::StreamRelay(Case& the_case, const http::Head& head)
-    : Relay(the_case, head, {head.status, adapt::Framing::kEvents, is_event_type(head)}),
-      has_events_(is_event_type(head)) {}
+    : Relay(the_case, head,
+            {head.status, adapt::Framing::kEvents, head.has_type(http::kEventStreamType)}),
+      has_events_(head.has_type(http::kEventStreamType)) {}
 
 // Any other type must wait until the first message shows whether it will be rewritten.
 void StreamRelay::begin() {
@@ -43,6 +44,10 @@ void StreamRelay::take(const adapt::Frame& frame) {
     if (!head_sent_ && held_.size() < adapt::kMaxMessageBytes) {
       held_ += frame.raw;
     } else if (fits && !mute_) {
+      if (!head_sent_) {
+        send_head();
+        case_.send_body(std::exchange(held_, {}));
+      }
       case_.send_body(frame.raw);
     }
   } else if (is_done(frame)) {
@@ -61,7 +66,7 @@ void StreamRelay::send(Healer::Step step, std::string_view raw) {
   if (mute_) return;
   if (step == Healer::Step::kRewritten) {
     held_.clear();
-    send_head(kEventType);
+    send_head(http::kEventStreamType);
     return case_.send_body(healer_.output());
   }
   if (step == Healer::Step::kStuck) {
@@ -123,7 +128,7 @@ void StreamRelay::on_end() {
   }
   if (holding_) return ask();
   // Where only a closed connection shows the end, it may as well be a crash.
-  const bool framed = head_.content_length || head_.count("transfer-encoding") > 0;
+  const bool framed = head_.is_framed();
   if (!aside_ && !case_.cancelled() && !std::exchange(ended_, true) &&
       (framed || healer_.may_be_whole()))
     send(healer_.end(false, false), {});

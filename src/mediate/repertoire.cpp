@@ -43,6 +43,10 @@ void Repertoire::apply(const Cast& cast, const Options& options) {
     return all_.emplace_back(std::move(player));
   };
   const auto add_configured = [&](const adapt::ModulePtr& module) {
+    // One that is named twice must not be counted twice.
+    for (const PlayerPtr& player : all_) {
+      if (player->binding.digest == module->digest()) return player;
+    }
     return add(
         {module->digest(), Binding::kStanding, "", module->name(), "configured", Binding::kActive},
         module, true);

@@ -72,6 +72,8 @@ struct RequestRecord {
   Nanos preempted_ns = 0;  // The gaps between tokens that a preemption fell in, summed.
 
   bool completed() const { return outcome == Outcome::kCompleted; }
+  Nanos held_ns() const { return dispatched_ns - arrival_ns; }
+  Nanos queued_ns() const { return scheduled_ns - dispatched_ns; }
   Nanos ttft_ns() const { return first_token_ns - arrival_ns; }
   Nanos e2el_ns() const { return finish_ns - arrival_ns; }
 

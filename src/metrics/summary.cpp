@@ -24,8 +24,8 @@ void Totals::add(const RequestRecord& record, const Objectives& objectives) {
   cached_tokens += record.cached_tokens;
   preemptions += record.preemptions;
   preempted_requests += record.preemptions > 0;
-  held_s += to_seconds(record.dispatched_ns - record.arrival_ns);
-  queued_s += to_seconds(record.scheduled_ns - record.dispatched_ns);
+  held_s += to_seconds(record.held_ns());
+  queued_s += to_seconds(record.queued_ns());
   prefill_s += to_seconds(record.prefilled_ns - record.scheduled_ns);
   handover_s += to_seconds(record.first_token_ns - record.prefilled_ns);
   decode_s += to_seconds(record.finish_ns - record.first_token_ns - record.preempted_ns);
@@ -87,10 +87,15 @@ Summary Collector::summarize(Samples& samples) const {
           latency_of(samples.tpot), latency_of(samples.itl), latency_of(samples.e2el)};
 }
 
-Summary Collector::summarize_class(int class_index) { return summarize(classes_[class_index]); }
+std::vector<Summary> Collector::summarize_classes() {
+  std::vector<Summary> summaries;
+  summaries.reserve(classes_.size());
+  for (Samples& samples : classes_) summaries.push_back(summarize(samples));
+  return summaries;
+}
 
 Summary Collector::summarize_all() {
-  if (classes_.size() == 1) return summarize_class(0);
+  if (classes_.size() == 1) return summarize(classes_[0]);
   Samples all;
   for (const Samples& samples : classes_) {
     all.totals.add(samples.totals);

@@ -83,7 +83,7 @@ class Collector {
   void extend_to(Nanos end_ns) { end_ns_ = std::max(end_ns_, end_ns); }
   Histogram& token_gaps(int class_index) { return classes_[class_index].itl; }
 
-  Summary summarize_class(int class_index);
+  std::vector<Summary> summarize_classes();
   Summary summarize_all();
 
  private:

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "io/download.h"
+#include "io/environment.h"
 #include "io/file.h"
 
 namespace tokenyard {
@@ -17,15 +18,10 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLargestSmallFile = 4096;
 
-std::optional<std::string> variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (!value || trim(value).empty()) return std::nullopt;
-  return std::string(trim(value));
-}
-
 std::optional<fs::path> path_variable(const char* name) {
-  const auto value = variable(name);
-  if (value && value->starts_with("~/")) return variable("HOME").value_or("~") + value->substr(1);
+  const auto value = environment(name);
+  if (value && value->starts_with("~/"))
+    return environment("HOME").value_or("~") + value->substr(1);
   return value;
 }
 
@@ -46,13 +42,13 @@ std::string first_line(const fs::path& path) {
 
 std::string token() {
   for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
-    if (const auto value = variable(name)) return *value;
+    if (const auto value = environment(name)) return *value;
   }
   return first_line(path_variable("HF_TOKEN_PATH").value_or(hub_home() / "token"));
 }
 
 bool offline() {
-  const std::string value = lower(variable("HF_HUB_OFFLINE").value_or(""));
+  const std::string value = lower(environment("HF_HUB_OFFLINE").value_or(""));
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
@@ -71,7 +67,7 @@ std::string replace_slashes(std::string_view text, std::string_view replacement)
 }
 
 std::string url_of(const HubId& id, const std::string& file) {
-  std::string endpoint = variable("HF_ENDPOINT").value_or("https://huggingface.co");
+  std::string endpoint = environment("HF_ENDPOINT").value_or("https://huggingface.co");
   while (endpoint.ends_with('/')) endpoint.pop_back();
   if (endpoint.find("://") == std::string::npos) endpoint.insert(0, "https://");
   return fmt::format("{}/{}/resolve/{}/{}", endpoint, id.repository,

@@ -175,10 +175,6 @@ Model parse_model_config(std::string_view json, std::string name) {
   return read_checkpoint({std::move(name), std::move(config)}, std::nullopt);
 }
 
-std::vector<std::string> model_preset_names() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& preset : model_preset_files()) names.emplace_back(preset.name);
-  return names;
-}
+std::vector<std::string> model_preset_names() { return names_in(model_preset_files()); }
 
 }  // namespace tokenyard

@@ -224,8 +224,6 @@ void ignore_superseded(const Fields& config) {
                  "index_skip_topk_offset"});
 }
 
-}  // namespace
-
 int64_t layer_count(const Fields& config) {
   const Fields::Names names = {"num_hidden_layers", "n_layer", "n_layers", "num_layers"};
   const int64_t listed = listed_types(config).second.size();
@@ -236,6 +234,8 @@ int64_t layer_count(const Fields& config) {
   }
   return count;
 }
+
+}  // namespace
 
 int64_t window_length(const Fields& config) {
   const int64_t chunk = config.size_or({"attention_chunk_size"}, 0);

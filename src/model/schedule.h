@@ -19,8 +19,6 @@ struct LayerPlan {
 // Reads the many ways in which configurations say which layer is of which kind.
 std::vector<LayerPlan> plan_layers(const Fields& config, bool has_experts);
 
-int64_t layer_count(const Fields& config);
-
 // The tokens that a windowed layer keeps. 0: all.
 int64_t window_length(const Fields& config);
 

@@ -35,9 +35,7 @@ struct Scope {
     constexpr size_t kLongest = 256;
     std::string whole = name.empty() ? name : prefix + name;
     if (whole.size() <= kLongest) return whole;
-    size_t start = whole.size() - kLongest;
-    while ((whole[start] & 0xc0) == 0x80) ++start;  // UTF-8
-    return "..." + whole.substr(start);
+    return "..." + std::string(last_bytes(whole, kLongest));
   }
 };
 

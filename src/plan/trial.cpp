@@ -7,6 +7,11 @@
 namespace tokenyard {
 namespace {
 
+// Whether arrivals are a trace's own, so that chance plays no part in them.
+bool replays_trace(const Workload& workload) {
+  return !workload.request_rate && workload.mean_rate();
+}
+
 constexpr int64_t kFewestRequests = 300;
 constexpr int64_t kMostRequests = 1'000'000;
 constexpr int kSliceReplicas = 8;
@@ -87,10 +92,6 @@ double three_digits(double value) {
 }
 
 }  // namespace
-
-bool replays_trace(const Workload& workload) {
-  return !workload.request_rate && workload.mean_rate();
-}
 
 // Rounded, because users see these as flags.
 Workload scaled(Workload workload, double factor) {

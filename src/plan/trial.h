@@ -35,9 +35,6 @@ class Judge {
   mutable std::atomic<int> simulations_ = 0;
 };
 
-// Whether arrivals are a trace's own, so that chance plays no part in them.
-bool replays_trace(const Workload& workload);
-
 // The same traffic, `factor` times as heavy.
 Workload scaled(Workload workload, double factor);
 

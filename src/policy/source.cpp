@@ -1,5 +1,7 @@
 #include "policy/source.h"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include <algorithm>
 #include <array>
 
@@ -81,14 +83,9 @@ std::string starter_name(const std::filesystem::path& path) {
 
 std::string starter_policy(const std::filesystem::path& path) {
   std::string text(starter_sources().front().text);
-  const auto fill = [&](std::string_view blank, const std::string& value) {
-    for (size_t at = 0; (at = text.find(blank, at)) != std::string::npos; at += value.size()) {
-      text.replace(at, blank.size(), value);
-    }
-  };
-  fill("@NAME@", starter_name(path));
+  boost::replace_all(text, "@NAME@", starter_name(path));
   // Without its folder it has no slash, and so cannot end the comment that it is in.
-  fill("@FILE@", printable(shell_word(path.filename().string())));
+  boost::replace_all(text, "@FILE@", printable(shell_word(path.filename().string())));
   return text;
 }
 

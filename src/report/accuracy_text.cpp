@@ -76,21 +76,27 @@ std::string run_table(const ValidationReport& report) {
     order.resize(kListedRuns);
   }
   const auto millis = [](std::optional<double> value) { return value ? rounded(*value) : ""; };
-  TextTable table("llrrrrr");
-  table.add({"", "", "", "TPOT", "ms", "TTFT", "ms"});
-  table.add({all ? "Run" : "The worst runs", "Fleet", "Load", "measured", "simulated", "measured",
-             "simulated"});
+  const bool whole = std::ranges::any_of(
+      order, [&](size_t i) { return report.runs[i].measured.e2el_ms.has_value(); });
+  TextTable table("llrrrrrrr");
+  const auto add = [&](std::vector<std::string> cells) {
+    if (!whole) cells.resize(cells.size() - 2);
+    table.add(std::move(cells));
+  };
+  add({"", "", "", "TPOT", "ms", "TTFT", "ms", "Latency", "ms"});
+  add({all ? "Run" : "The worst runs", "Fleet", "Load", "measured", "simulated", "measured",
+       "simulated", "measured", "simulated"});
   for (const size_t i : order) {
     const MeasuredRun& run = report.runs[i];
     const MeanLatencies& means = report.predictions[i].means;
     const auto rate = run.workload.mean_rate();
     const int64_t clients = run.workload.max_concurrency;
-    table.add({std::filesystem::path(run.source).filename(),
-               run.fleet.deployment.gpu.name + ", " + run.fleet.describe(),
-               rate ? rounded(*rate) + "/s"
-                    : count_of(clients > 0 ? clients : run.workload.num_requests, "client"),
-               millis(run.measured.tpot_ms), millis(means.tpot_ms), millis(run.measured.ttft_ms),
-               millis(means.ttft_ms)});
+    add({std::filesystem::path(run.source).filename(),
+         run.fleet.deployment.gpu.name + ", " + run.fleet.describe(),
+         rate ? rounded(*rate) + "/s"
+              : count_of(clients > 0 ? clients : run.workload.num_requests, "client"),
+         millis(run.measured.tpot_ms), millis(means.tpot_ms), millis(run.measured.ttft_ms),
+         millis(means.ttft_ms), millis(run.measured.e2el_ms), millis(means.e2el_ms)});
   }
   return table.render();
 }
@@ -208,7 +214,8 @@ std::string to_text(const CalibrationReport& report) {
           std::ssize(report.runs)) {
     flags.insert(flags.end(), {"--engine-version", version(report.runs[0])});
   }
-  return text + fmt::format("To use it, give plan or simulate: {}\n", printable(shell_line(flags)));
+  return text + fmt::format("To use it, give plan, simulate or design: {}\n",
+                            printable(shell_line(flags)));
 }
 
 }  // namespace tokenyard

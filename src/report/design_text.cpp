@@ -180,6 +180,8 @@ Document design_summary(const DesignReport& report) {
   for (const std::string& warning : design_warnings(report)) page.item(warning);
   page.heading("To run it");
   page.command(shell_line(report.serve_command));
+  page.paragraph("Or to try it on a gateway that is running:");
+  page.command("tokenyard admin canary " + shell_word(report.folder.string()));
   add_costs(report, page);
   return page;
 }

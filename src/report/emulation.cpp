@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/format.h"
+#include "io/json.h"
 #include "report/json_values.h"
 #include "report/text.h"
 
@@ -10,7 +11,7 @@ namespace tokenyard {
 
 std::string to_json(const EmulatedFleet& emulated) {
   const Json json = {{"urls", emulated.urls}, {"model", emulated.model}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json) + "\n";
 }
 
 std::string to_text(const EmulatedFleet& emulated) {

@@ -4,13 +4,10 @@
 
 #include "io/format.h"
 #include "report/document.h"
+#include "report/json_values.h"
 
 namespace tokenyard {
 namespace {
-
-std::string pretty(const lab::Json& json) {
-  return json.dump(2, ' ', false, lab::Json::error_handler_t::replace) + "\n";
-}
 
 void add_growth(Document& document, const lab::Json& fit) {
   if (fit.is_null()) return document.paragraph("There are too few anomalies to fit their growth.");
@@ -64,7 +61,7 @@ void add_adapters(Document& document, const lab::Json& adapters) {
 
 }  // namespace
 
-std::string to_json(const EvolutionReport& report) { return pretty(report.json); }
+std::string to_json(const EvolutionReport& report) { return dump(report.json) + "\n"; }
 
 std::string to_text(const EvolutionReport& report) {
   const lab::Json& json = report.json;
@@ -91,16 +88,17 @@ std::string to_text(const EvolutionReport& report) {
 
 std::string to_json(const AdapterReport& report) {
   const evolve::Product& product = report.product;
-  return pretty({{"digest", product.module->digest()},
-                 {"kind", mediate::Binding::kKindNames.at(product.kind)},
-                 {"author", product.author},
-                 {"mapping", product.mapping ? lab::Json(product.mapping->text()) : lab::Json()},
-                 {"passed",
-                  {{"samples", product.vetting.samples},
-                   {"variants", product.vetting.variants},
-                   {"healthy", product.vetting.healthy}}},
-                 {"files", report.files},
-                 {"id", report.id.empty() ? lab::Json() : lab::Json(report.id)}});
+  return dump({{"digest", product.module->digest()},
+               {"kind", mediate::Binding::kKindNames.at(product.kind)},
+               {"author", product.author},
+               {"mapping", product.mapping ? lab::Json(product.mapping->text()) : lab::Json()},
+               {"passed",
+                {{"samples", product.vetting.samples},
+                 {"variants", product.vetting.variants},
+                 {"healthy", product.vetting.healthy}}},
+               {"files", report.files},
+               {"id", report.id.empty() ? lab::Json() : lab::Json(report.id)}}) +
+         "\n";
 }
 
 std::string to_text(const AdapterReport& report) {
@@ -129,7 +127,7 @@ std::string to_text(const AdapterReport& report) {
 std::string to_json(const SamplesReport& report) {
   lab::Json samples = lab::Json::array();
   for (const adapt::Sample& sample : report.task.samples) samples.push_back(to_json(sample));
-  return pretty({{"drift", report.task.drift}, {"samples", std::move(samples)}});
+  return dump({{"drift", report.task.drift}, {"samples", std::move(samples)}}) + "\n";
 }
 
 std::string to_text(const SamplesReport& report) {

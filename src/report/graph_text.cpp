@@ -25,9 +25,7 @@ std::string dimensions_text(const Tensor& tensor) {
 std::string shortened(const std::string& name) {
   constexpr size_t kLongest = 44;
   if (name.size() <= kLongest) return name;
-  size_t start = name.size() - kLongest + 1;
-  while ((name[start] & 0xc0) == 0x80) ++start;  // UTF-8
-  return "…" + name.substr(start);
+  return "…" + std::string(last_bytes(name, kLongest - 1));
 }
 
 // A decoder has two for each layer's cache, so only the first few are listed.

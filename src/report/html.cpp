@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/embedded.h"
+#include "io/json.h"
 #include "report/json.h"
 #include "report/json_values.h"
 
@@ -18,20 +19,15 @@ namespace {
 using Names = std::vector<std::string_view>;
 
 std::string concatenate(const Names& names) {
-  const auto files = page_files();
   std::string text;
-  for (const std::string_view name : names) {
-    const auto file = std::ranges::find(files, name, &EmbeddedFile::name);
-    TY_CHECK(file != files.end());
-    text += file->text;
-  }
+  for (const std::string_view name : names) text += text_in(page_files(), name).value();
   return text;
 }
 
 // Without a "<", no text of the user's can end the element that holds it.
 std::string script_safe(const Json& data) {
   std::string text;
-  for (const char c : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+  for (const char c : json_text(data)) {
     text += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
   }
   return text;

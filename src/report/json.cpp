@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "io/format.h"
+#include "io/json.h"
 #include "report/json_values.h"
 #include "report/scaling.h"
 #include "report/text.h"
@@ -168,7 +169,5 @@ std::string to_json(const PlanReport& report) {
   json.update({{"layouts", plan.layouts}, {"simulations", plan.simulations}});
   return dump(json) + "\n";
 }
-
-std::string json_string(std::string_view text) { return dump(text); }
 
 }  // namespace tokenyard

@@ -17,6 +17,4 @@ std::string to_json(const PlanReport& report);
 std::string to_json(const ValidationReport& report);
 std::string to_json(const CalibrationReport& report);
 
-std::string json_string(std::string_view text);
-
 }  // namespace tokenyard

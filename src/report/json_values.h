@@ -6,6 +6,7 @@
 #include <string>
 
 #include "calibrate/uncertainty.h"
+#include "io/json.h"
 #include "report/vantage.h"
 
 // What the writers of JSON share.
@@ -14,10 +15,7 @@ namespace tokenyard {
 
 using Json = nlohmann::ordered_json;
 
-// Names come from users' files, and need not be valid UTF-8.
-inline std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
+inline std::string dump(const Json& json) { return json_text(json, 2); }
 
 template <typename Value>
 Json or_null(const std::optional<Value>& value) {

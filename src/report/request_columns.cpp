@@ -26,8 +26,8 @@ void RequestColumns::add(const RequestRecord& record) {
   put(replica, done ? record.replica : -1);
   put(cached_tokens, done ? record.cached_tokens : 0);
   put(preemptions, done ? record.preemptions : 0);
-  put(held_ms, millis(record.dispatched_ns - record.arrival_ns));
-  put(queued_ms, millis(record.scheduled_ns - record.dispatched_ns));
+  put(held_ms, millis(record.held_ns()));
+  put(queued_ms, millis(record.queued_ns()));
   put(ttft_ms, millis(record.ttft_ns()));
   put(tpot_ms, record.has_tpot() ? millis(record.tpot_ns()) : NAN);
   put(e2el_ms, millis(record.e2el_ns()));

@@ -35,8 +35,7 @@ void RequestCsv::write(const RequestRecord& r) {
   file_.write(r.replica < 0
                   ? ",,,,,,"
                   : fmt::format("{},{},{},{},{},{},", r.router, r.replica, r.cached_tokens,
-                                r.preemptions, millis(r.dispatched_ns - r.arrival_ns),
-                                millis(r.scheduled_ns - r.dispatched_ns)));
+                                r.preemptions, millis(r.held_ns()), millis(r.queued_ns())));
   file_.write(fmt::format("{},{},{},{}\n", millis(r.ttft_ns()),
                           r.has_tpot() ? millis(r.tpot_ns()) : "", millis(r.e2el_ns()),
                           r.prefill_replica < 0 ? "" : std::to_string(r.prefill_replica)));

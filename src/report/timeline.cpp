@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "io/json.h"
 #include "report/json.h"
 
 namespace tokenyard {

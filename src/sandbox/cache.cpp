@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 
+#include "io/environment.h"
 #include "io/file.h"
 #include "io/sha256.h"
 #include "sandbox/compiler.h"
@@ -22,8 +23,8 @@ constexpr size_t kHashLength = 64;
 
 std::optional<fs::path> module_cache() {
   for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", ""), {"HOME", ".cache"}}) {
-    const char* folder = std::getenv(variable);
-    if (folder && *folder == '/') return fs::path(folder) / below / "tokenyard/modules";
+    const std::string folder = environment(variable).value_or("");
+    if (folder.starts_with('/')) return fs::path(folder) / below / "tokenyard/modules";
   }
   return std::nullopt;
 }

@@ -8,7 +8,9 @@
 
 #include "base/text.h"
 #include "io/embedded.h"
+#include "io/environment.h"
 #include "io/file.h"
+#include "io/json.h"
 #include "io/process.h"
 #include "io/scratch_folder.h"
 #include "io/unicode.h"
@@ -52,16 +54,16 @@ std::vector<std::string> compiler_flags() {
 }
 
 std::string find_clang() {
-  if (const char* given = std::getenv("TOKENYARD_CLANG"); given && *given) {
-    if (const auto found = find_program(given)) return *found;
-    throw Error(fmt::format("TOKENYARD_CLANG is {}, which is no program", quote(given)),
-                kCompilerHint);
+  if (const auto given = environment("TOKENYARD_CLANG")) {
+    if (const auto found = find_program(*given)) return *found;
+    throw MachineFault(fmt::format("TOKENYARD_CLANG is {}, which is no program", quote(*given)),
+                       kCompilerHint);
   }
   if (const auto found = find_program("clang")) return *found;
   for (int version = 30; version >= 14; --version) {
     if (const auto found = find_program(fmt::format("clang-{}", version))) return *found;
   }
-  throw Error("compiling C needs clang, which is not installed", kCompilerHint);
+  throw MachineFault("compiling C needs clang, which is not installed", kCompilerHint);
 }
 
 // A view of the files in which there are only the workshop and clang's headers. Otherwise a source
@@ -75,7 +77,7 @@ std::vector<std::string> sealing_flags(const std::string& clang, const ScratchFo
     roots.push_back({{"name", folder}, {"type", "directory-remap"}, {"external-contents", folder}});
   }
   const nlohmann::json overlay = {{"version", 0}, {"fallthrough", false}, {"roots", roots}};
-  const std::string text = overlay.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string text = json_text(overlay);
   return {"-fno-gnu-inline-asm", "-ivfsoverlay", shop.write("overlay.json", text)};
 }
 
@@ -125,8 +127,10 @@ std::vector<std::string> prerequisites(std::string_view rule) {
                 "look for macros or includes that expand without end");
   }
   if (says("wasm-ld") && says("unable to execute command")) {
-    throw Error("compiling C needs wasm-ld, which is not installed", kCompilerHint);
+    throw MachineFault("compiling C needs wasm-ld, which is not installed", kCompilerHint);
   }
+  if (says("IO failure on output stream") || says("wasm-ld: error: failed to write"))
+    throw MachineFault("clang cannot write its output", "set TMPDIR to a folder with room");
   const bool wants_libc = says("file not found") || says("undefined symbol") || says("implicit") ||
                           says("undeclared f");
   throw Error("it does not compile:\n" + messages,

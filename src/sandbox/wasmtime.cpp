@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/environment.h"
 #include "io/installation.h"
 
 namespace tokenyard::wasmtime {
@@ -42,24 +43,22 @@ std::vector<fs::path> library_candidates() {
 }
 
 fs::path find_library() {
-  if (const char* given = std::getenv("TOKENYARD_WASMTIME"); given && *given) {
-    return fs::absolute(given);
-  }
+  if (const auto given = environment("TOKENYARD_WASMTIME")) return fs::absolute(*given);
   for (const fs::path& file : library_candidates()) {
     std::error_code ignored;
     if (fs::exists(file, ignored)) return file;
   }
-  throw Error(fmt::format("WebAssembly needs Wasmtime {}, which is not installed", kVersion),
-              install_hint());
+  throw MachineFault(fmt::format("WebAssembly needs Wasmtime {}, which is not installed", kVersion),
+                     install_hint());
 }
 
 Api load_api() {
   const fs::path path = find_library();
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) throw Error("cannot load Wasmtime: " + printable(dlerror()), install_hint());
+  if (!library) throw MachineFault("cannot load Wasmtime: " + printable(dlerror()), install_hint());
   const auto find = [&](const char* name) {
     if (void* address = dlsym(library, name)) return address;
-    throw Error(
+    throw MachineFault(
         fmt::format("{} is not Wasmtime {}: it lacks {}", printable(path.string()), kVersion, name),
         install_hint());
   };

@@ -9,7 +9,8 @@
 
 namespace tokenyard {
 
-Backtest backtest(const LoadSeries& series, Forecaster& forecaster) {
+Backtest backtest(const LoadSeries& series, Forecaster& forecaster,
+                  const std::function<void(double)>& on_progress) {
   Backtest test{forecaster.options(), series.start_ns};
   const Nanos step_ns = test.options.step_ns;
   const auto step_of = [&](const LoadPoint& point) {
@@ -25,6 +26,7 @@ Backtest backtest(const LoadSeries& series, Forecaster& forecaster) {
   auto point = series.points.begin();
   for (int64_t step = 0; step < count; ++step) {
     check_interrupt();
+    if (on_progress) on_progress(ratio(step, count));
     double sum = 0;
     int points = 0;
     for (; point != series.points.end() && step_of(*point) == step; ++point, ++points)

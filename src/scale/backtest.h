@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -38,6 +39,7 @@ struct Backtest {
 };
 
 // A step's load is the mean of the points nearest to it. Throws Error past kMaxSteps.
-Backtest backtest(const LoadSeries& series, Forecaster& forecaster);
+Backtest backtest(const LoadSeries& series, Forecaster& forecaster,
+                  const std::function<void(double)>& on_progress = nullptr);
 
 }  // namespace tokenyard

@@ -42,6 +42,7 @@ struct Fleet {
   std::vector<Pool> pools() const;  // In the order in which engines are numbered: prefill last.
   std::vector<Deployment*> deployments();  // Likewise.
   int gpus() const { return replicas * deployment.layout.gpus() + (prefill ? prefill->gpus() : 0); }
+  bool autoscales() const { return scaling && scaling->scaler.kind != ScalerKind::kStatic; }
   bool pooled() const { return deployment.role != Role::kBoth; }
   int engines() const {
     return replicas * deployment.layout.dwdp + (prefill ? prefill->engines() : 0);

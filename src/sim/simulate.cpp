@@ -1,76 +1,16 @@
 #include "sim/simulate.h"
 
-#include <deque>
-#include <unordered_map>
 #include <utility>
 
 #include "base/interrupt.h"
-#include "sim/agenda.h"
-#include "sim/handover.h"
-#include "sim/provisioner.h"
-#include "sim/replica.h"
+#include "sim/simulation.h"
 
 namespace tokenyard {
 namespace {
 
 constexpr uint64_t kEventsPerCheck = 256;
 
-// The event loop. Its actors, in the order in which they act within one instant: the replicas, the
-// routers, the clients, and the provisioner.
-class Simulation : Provisioner::Replicas {
- public:
-  Simulation(const Fleet& fleet, const Workload& workload, const Hooks& hooks);
-  SimResult run();
-
- private:
-  void wake_replica(int index);
-  void wake_router(int index);
-  void wake_clients();
-  void scrape(int router);
-  void hold(Sequence& sequence, Role role);
-  void drain(int index);
-  void send(const Dispatch& dispatch);
-  void fail(Sequence& sequence, Outcome outcome);
-  void finish(const Sequence& sequence);
-  void schedule_clients();
-  bool unfinished() const;
-  SimResult results();
-
-  // The replicas, as the provisioner sees them. One may have several engines.
-  void wake_provisioner();
-  void create(int slot) override;
-  void set_state(int slot, uint32_t state) override;
-  void crash(int slot) override;
-  int in_flight(int slot) const override;
-  int waiting(int slot) const override;
-  int held() const override { return static_cast<int>(held_); }
-  Router& first_router() override { return routers_.front(); }
-  void lose(Sequence& sequence);
-
-  const Fleet& fleet_;
-  const Workload& workload_;
-  Role first_role_;
-  Shared shared_;
-  std::deque<Context> contexts_;  // By pool.
-  std::optional<Handover> handover_;
-  RequestStream stream_;
-  std::optional<Request> upcoming_;
-  int64_t next_id_ = 0;
-  std::pmr::unordered_map<int64_t, Sequence> live_;  // By id.
-  int64_t held_ = 0;                                 // In all routers.
-
-  std::vector<std::unique_ptr<Replica>> replicas_;  // One for each engine; null if it has stopped.
-  int engines_;                                     // The most that there may be.
-  int group_;                                       // Engines in a replica that scales.
-  ty_replica newest_;                               // The description of the last engine.
-  std::deque<Router> routers_;
-  std::vector<Nanos> scrape_ns_;
-  std::vector<int64_t> replica_requests_;
-  std::optional<Provisioner> provisioner_;
-  Agenda agenda_;
-  Nanos now_ = 0;
-  bool stopped_ = false;
-};
+}  // namespace
 
 Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks& hooks)
     : fleet_(fleet),
@@ -106,7 +46,7 @@ Simulation::Simulation(const Fleet& fleet, const Workload& workload, const Hooks
   if (!fleet.scaling) return;
   provisioner_.emplace(*fleet.scaling, fleet.replicas, mean_lengths(workload).output,
                        static_cast<Provisioner::Replicas&>(*this));
-  agenda_.set(engines_ + fleet.routers + 1, provisioner_->next_wake_ns());
+  schedule_provisioner();
 }
 
 // A fleet that scales is paid for until its load ends, even if that ends in silence.
@@ -206,7 +146,7 @@ void Simulation::wake_clients() {
   drain(router);
   if (!provisioner_ || held_ != 1) return;
   provisioner_->on_held(now_);
-  agenda_.set(engines_ + fleet_.routers + 1, provisioner_->next_wake_ns());
+  schedule_provisioner();
 }
 
 void Simulation::hold(Sequence& sequence, Role role) {
@@ -271,85 +211,12 @@ void Simulation::finish(const Sequence& sequence) {
   if (workload_.max_concurrency > 0) schedule_clients();
 }
 
-void Simulation::wake_provisioner() {
-  provisioner_->wake(now_);
-  agenda_.set(engines_ + fleet_.routers + 1, provisioner_->next_wake_ns());
-  for (int router = 0; router < fleet_.routers; ++router) drain(router);
-}
-
-void Simulation::create(int slot) {
-  newest_.state = TY_STARTING;
-  replicas_.resize(std::max<size_t>(replicas_.size(), size_t{1} * (slot + 1) * group_));
-  replica_requests_.resize(replicas_.size());
-  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
-    replicas_[engine] = std::make_unique<Replica>(contexts_.front(), engine);
-    ++newest_.id;
-    for (Router& router : routers_) TY_CHECK(router.add_replica(newest_, now_) == engine);
-  }
-}
-
-void Simulation::set_state(int slot, uint32_t state) {
-  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
-    for (Router& router : routers_) router.set_state(engine, state, now_);
-    if (state != TY_STOPPED) continue;
-    replicas_[engine].reset();
-    agenda_.set(engine, kNever);
-  }
-}
-
-void Simulation::crash(int slot) {
-  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
-    replicas_[engine] = std::make_unique<Replica>(contexts_.front(), engine);
-    agenda_.set(engine, kNever);
-    for (Router& router : routers_) router.forget_prefixes(engine);
-  }
-  std::vector<int64_t> lost;
-  for (const auto& [id, sequence] : live_) {
-    if (sequence.record.replica >= 0 && sequence.record.replica / group_ == slot)
-      lost.push_back(id);
-  }
-  std::ranges::sort(lost);
-  for (const int64_t id : lost) lose(live_.at(id));
-}
-
-// As in the gateway, a request is sent again only if none of its answer has gone out.
-void Simulation::lose(Sequence& sequence) {
-  RequestRecord& record = sequence.record;
-  Router& router = routers_[record.router];
-  if (sequence.generated == 0) router.on_first_token(record.replica, sequence.expected_prefill);
-  router.on_leave(record.replica, record.input_tokens);
-  if (sequence.generated > 0) {
-    router.on_failure(record.class_index);
-    return fail(sequence, Outcome::kReplicaFailed);
-  }
-  record.replica = -1;
-  sequence = {.record = record, .request = sequence.request, .prefix = sequence.prefix};
-  hold(sequence, first_role_);
-}
-
-int Simulation::in_flight(int slot) const {
-  uint32_t count = 0;
-  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine) {
-    for (const Router& router : routers_) count += ty_replica_at(&router.view(), engine)->in_flight;
-  }
-  return static_cast<int>(count);
-}
-
-int Simulation::waiting(int slot) const {
-  int count = 0;
-  for (int engine = slot * group_; engine < (slot + 1) * group_; ++engine)
-    count += replicas_[engine]->metrics(now_).waiting;
-  return count;
-}
-
 SimResult Simulation::results() {
   if (provisioner_) shared_.collector.extend_to(now_);
   SimResult result{.summary = shared_.collector.summarize_all(),
                    .replica_requests = std::move(replica_requests_)};
-  for (int i = 0; i < shared_.classes; ++i) {
-    result.classes.push_back(shared_.classes == 1 ? result.summary
-                                                  : shared_.collector.summarize_class(i));
-  }
+  result.classes =
+      shared_.classes == 1 ? std::vector{result.summary} : shared_.collector.summarize_classes();
   const double hours = result.summary.duration_s / 3600;
   result.gpu_hours = hours * fleet_.gpus();
   result.cost = hours * fleet_.cost_per_hour();
@@ -372,8 +239,6 @@ SimResult Simulation::results() {
     TY_CHECK(!replica || replica->metrics(now_) == EngineMetrics());
   return result;
 }
-
-}  // namespace
 
 SimResult simulate(const Fleet& fleet, const Workload& workload, const Hooks& hooks) {
   check_fleet(fleet);

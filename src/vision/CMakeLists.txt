@@ -1,4 +1,3 @@
-find_package(Boost 1.81 QUIET)
 find_package(Eigen3 QUIET NO_MODULE)
 
 tokenyard_library(vision PUBLIC tokenyard_astra tokenyard_onnx PRIVATE Boost::headers Eigen3::Eigen)

@@ -12,9 +12,11 @@ namespace {
 constexpr double kOperatorsInBlock = 10;
 constexpr double kTrainingCalls = 3;  // For each operator of the forward pass.
 
-// glibc maps a block of this size anew each time. Of smaller ones it returns some to the system.
+// glibc maps a block of this size anew each time. Of smaller ones it returns the top of the heap:
+// a share of all that training keeps, or the few that inference has at once.
 constexpr double kMappedBytes = 32 << 20;
 constexpr double kSmallShareRenewed = 0.7;
+constexpr double kSmallAtOnce = 3;
 
 // A compiler joins each run of light operators into one pass over memory.
 Graph fused(Graph graph) {
@@ -31,19 +33,24 @@ Graph fused(Graph graph) {
 
 // What a step must get from the system again, if the allocator keeps nothing.
 double renewed_bytes(const Graph& graph, bool trains) {
-  const auto renewed = [](double bytes, double copies) {
-    return bytes * (bytes >= kMappedBytes ? copies : kSmallShareRenewed);
+  double mapped = 0;
+  double small = 0;
+  const auto add = [&](double bytes, double copies) {
+    if (bytes >= kMappedBytes) {
+      mapped += copies * bytes;
+    } else {
+      small = trains ? small + kSmallShareRenewed * bytes : std::max(small, kSmallAtOnce * bytes);
+    }
   };
-  double bytes = 0;
   for (const Operator& op : graph.operators) {
     if (op.kind == Operator::Kind::kView || op.type.ends_with("Relu")) continue;  // In place.
     // A convolution's result is copied into the plain layout. Training does so for three passes.
     const double copies = (op.kind == Operator::Kind::kConvolution ? 2 : 1) * (trains ? 3 : 1);
-    for (const int output : op.outputs) bytes += renewed(graph.tensors[output].bytes, copies);
+    for (const int output : op.outputs) add(graph.tensors[output].bytes, copies);
   }
   // A gradient, and Adam's two temporaries.
-  for (const Weight& weight : graph.weights) bytes += trains ? renewed(weight.bytes, 3) : 0;
-  return bytes;
+  for (const Weight& weight : graph.weights) add(trains ? weight.bytes : 0, 3);
+  return mapped + small;
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "io/json.h"
+
 namespace tokenyard::wire {
 namespace {
 
@@ -53,12 +55,6 @@ std::string error_event(Api api, const ApiError& error) {
       "event: error\ndata: {{\"type\":\"error\",\"code\":\"{}\",\"message\":{},\"param\":null,"
       "\"error\":{}}}\n\n",
       error.code, json_string(error.message), error_object(error));
-}
-
-std::string json_string(std::string_view text) {
-  const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(text, plain)) return fmt::format("\"{}\"", text);
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace tokenyard::wire

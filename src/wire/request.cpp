@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "io/json.h"
+#include "io/unicode.h"
 
 namespace tokenyard::wire {
 namespace {
@@ -22,7 +23,6 @@ constexpr size_t kMostMediaBytes = 4 << 20;  // Or a small body could make a hug
 constexpr size_t kLongestName = 1024;
 constexpr size_t kKeptScratchBytes = 1 << 20;
 constexpr size_t kMaxPromptBytes = size_t{kMaxRequestTokens} * kBytesPerToken;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool among(std::string_view key, std::initializer_list<std::string_view> keys) {
   return std::ranges::find(keys, key) != keys.end();
@@ -184,7 +184,6 @@ void RequestReader::State::read_field(ondemand::field& field, const char* body,
     facts.previous_response_id = name_in(value);
   } else if (key == "priority") {
     const std::string_view token = trim(whole_text(value));
-    facts.priority = parse_integer(token);
     facts.priority_values.push_back({static_cast<size_t>(token.data() - body), token.size()});
   }
 }

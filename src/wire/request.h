@@ -20,7 +20,6 @@ struct RequestFacts {
   bool stream = false;
   bool wants_usage = false;  // stream_options.include_usage.
   std::optional<int64_t> max_output_tokens;
-  std::optional<int64_t> priority;
   uint64_t session = 0;  // A hash of prompt_cache_key, user or metadata.user_id.
   std::string previous_response_id;
 

@@ -55,7 +55,7 @@ std::optional<LoadPoint> read_sample(const nlohmann::json& sample) {
   if (time && sample[1] == "NaN") return std::nullopt;
   const auto rate = time ? parse_number(sample[1].get<std::string>()) : std::nullopt;
   if (time && rate && *rate >= 0 && *rate <= LoadSeries::kMaxRate) return LoadPoint{*time, *rate};
-  const std::string shown = sample.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string shown = json_text(sample);
   throw Error(quote(shown) + " is not a time and a rate from 0 up", kRangeQueryHint);
 }
 

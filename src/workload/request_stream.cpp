@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/interrupt.h"
 #include "workload/workload.h"
 
 namespace tokenyard {
@@ -58,7 +59,7 @@ RequestStream::RequestStream(const Workload& workload)
 
 std::optional<Request> RequestStream::next() {
   if (remaining_ == 0) return std::nullopt;
-  --remaining_;
+  if (--remaining_ % 4096 == 4095) check_interrupt();
   Request request = replay_ ? replay_request() : draw_request();
   request.arrival_ns = arrivals_.next(request.arrival_ns);
   if (request.arrival_ns == kNever) return std::nullopt;

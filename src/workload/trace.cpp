@@ -188,4 +188,18 @@ Trace read_trace(const std::string& path, std::string_view columns) {
   return TraceReader(path, columns).read();
 }
 
+std::shared_ptr<const Trace> part_of(const std::shared_ptr<const Trace>& whole,
+                                     const std::vector<size_t>& places) {
+  if (places.size() == whole->requests.size()) return whole;
+  const auto both =
+      std::make_shared<std::pair<Trace, std::shared_ptr<const Trace>>>(Trace(), whole);
+  Trace& part = both->first;
+  part.class_names = whole->class_names;
+  part.has_times = whole->has_times;
+  for (const size_t place : places)
+    part.requests.emplace_back(whole->requests[place]).arrival_ns -=
+        whole->requests[places[0]].arrival_ns;
+  return {both, &part};
+}
+
 }  // namespace tokenyard

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,5 +27,9 @@ struct Trace {
 
 // Reads a file, or standard input for "-". `columns` is the value of --columns. Throws Error.
 Trace read_trace(const std::string& path, std::string_view columns = {});
+
+// The requests at these places, which rise. It keeps the whole alive, for their prefixes.
+std::shared_ptr<const Trace> part_of(const std::shared_ptr<const Trace>& whole,
+                                     const std::vector<size_t>& places);
 
 }  // namespace tokenyard

@@ -48,6 +48,9 @@ struct Workload {
 
   int64_t expected_requests() const;
 
+  bool shares_prefixes() const {
+    return prefix_hit_rate > 0 || (trace && !trace->segments.empty());
+  }
   // Throws Error if a setting is out of range or contradicts another.
   void check() const;
 

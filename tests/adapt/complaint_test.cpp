@@ -1,6 +1,7 @@
 #include "adapt/complaint.h"
 
 #include "base/text.h"
+#include "io/json.h"
 #include "support/support.h"
 
 namespace tokenyard::adapt {
@@ -12,7 +13,7 @@ std::string complaint_in(const std::string& message, bool is_body = false) {
                      R"({"role":"user","content":[{"type":"text","text":"b"}]}]})",
                      Side::kRequest);
   const std::string body =
-      is_body ? message : R"({"error":{"message":)" + wire::json_string(message) + "}}";
+      is_body ? message : R"({"error":{"message":)" + json_string(message) + "}}";
   const std::optional<Complaint> complaint = read_complaint(request.root(), 400, body);
   if (!complaint) return "";
   return complaint->describe() + "|" + complaint->wanted + "|" + join(complaint->offers, ",");

@@ -23,6 +23,18 @@ void try_to_heal(const adapt::Sample& sample) {
     replay_repair(run_natively(mapping), sample);
 }
 
+// As a network would bring them.
+std::string framed_in_pieces(std::string_view bytes) {
+  adapt::Framer framer;
+  std::string raw;
+  for (size_t at = 0; at <= bytes.size(); at += 3) {
+    framer.add(bytes.substr(at, 3));
+    if (at + 3 > bytes.size()) framer.close();
+    while (const std::optional<adapt::Frame> frame = framer.next()) raw += frame->raw;
+  }
+  return raw;
+}
+
 void fuzz_wire_stream(std::string_view bytes, const TempDir& /*dir*/) {
   adapt::Framer framer;
   framer.add(bytes);
@@ -35,7 +47,7 @@ void fuzz_wire_stream(std::string_view bytes, const TempDir& /*dir*/) {
     if (frame->has_message)
       sample.answer.push_back({std::string(frame->message.text), std::string(frame->message.name)});
   }
-  TY_CHECK(raw == bytes);
+  TY_CHECK(raw == bytes && framed_in_pieces(bytes) == bytes);
   sample.asked.api = static_cast<wire::Api>(bytes.size() % 3);
   if (sample.answer.size() == 1) sample.envelope = {bytes.size() % 2 == 0 ? 200 : 400};
   try_to_heal(sample);

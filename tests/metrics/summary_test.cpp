@@ -31,7 +31,7 @@ TEST(Summary, FollowsTheFormulasOfVllmBench) {
   EXPECT_DOUBLE_EQ(all.slo_attainment(), 3 / 5.0);
   EXPECT_DOUBLE_EQ(all.ttft.median_ms, 150);
   EXPECT_DOUBLE_EQ(all.tpot.mean_ms, 60);
-  EXPECT_DOUBLE_EQ(collector.summarize_class(0).slo_attainment(), 2 / 4.0);
+  EXPECT_DOUBLE_EQ(collector.summarize_classes()[0].slo_attainment(), 2 / 4.0);
 }
 
 TEST(Summary, StaysAccuratePastAMillionRequests) {

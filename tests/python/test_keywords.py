@@ -24,7 +24,7 @@ def test_every_flag_of_every_command_is_a_keyword(optimised):
     stubs = (Path(tokenyard.__file__).parent / "_commands.pyi").read_text()
     commands = commands_of(optimised)
     assert "plan" in commands
-    for command in set(commands) - {"serve", "emulate", "evolve", "mcp"}:
+    for command in set(commands) - {"serve", "emulate", "evolve", "mcp", "completion"}:
         name = {"list": "catalog", "policy": "check_policy"}.get(command, command.replace(" ", "_"))
         usage = optimised.run(command, "--help").stdout
         flags = set(re.findall(r"(?:^  |also |(?<=\w), )--([\w-]+)(?=[ ,\n])", usage, re.MULTILINE))

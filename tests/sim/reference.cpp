@@ -39,9 +39,7 @@ class World {
       while (upcoming_ && upcoming_->arrival_ns <= now_ && client_free()) arrive();
     }
     Recorded run{{.summary = collector_.summarize_all()}};
-    for (int i = 0; i < std::ssize(workload_.classes); ++i) {
-      run.result.classes.push_back(collector_.summarize_class(i));
-    }
+    run.result.classes = collector_.summarize_classes();
     auto engine = engines_.begin();
     for (const Pool& pool : pools_) {
       for (int i = 0; i < pool.engines(); ++i)

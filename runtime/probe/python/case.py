@@ -24,7 +24,7 @@ def say(**answer: object) -> None:
 
 
 def time_steps(runner: Any, problem: Problem, options: argparse.Namespace) -> dict[str, Any]:
-    count = min(BATCHES, options.steps + 1) if options.task == "train" else 1
+    count = BATCHES if options.task == "train" else 1
     batches = [runner.load(problem.batch(index)) for index in range(count)]
     times_s: list[float] = []
     losses: list[float] = []
@@ -38,6 +38,8 @@ def time_steps(runner: Any, problem: Problem, options: argparse.Namespace) -> di
         return result
 
     first = runner.values(step()).ravel()
+    if options.gpu is not None:
+        runner.reset_gpu_peak()  # The search for kernels tries large workspaces.
     # The first step compiles and allocates. More are left out only if they are cheap.
     while len(times_s) < WARM_UP_STEPS and times_s[-1] * WARM_UP_STEPS < options.seconds:
         step()

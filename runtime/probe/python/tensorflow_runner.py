@@ -16,7 +16,9 @@ def gpu_names() -> list[str]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, tf.errors.ResourceExhaustedError)
+    words = "Dst tensor is not initialized", "RESOURCE_EXHAUSTED", "Out of memory"
+    is_named = isinstance(error, tf.errors.ResourceExhaustedError)
+    return is_named or any(each in str(error) for each in words)
 
 
 def prepare(gpu: int | None, threads: int, limit_bytes: float | None) -> str:
@@ -57,6 +59,9 @@ class Runner:
     def values(self, result: Tensor) -> Floats:
         array: Floats = result.numpy()
         return array.transpose(0, 3, 1, 2) if array.ndim == 4 else array
+
+    def reset_gpu_peak(self) -> None:
+        tf.config.experimental.reset_memory_stats(self._device)
 
     def gpu_peak_bytes(self) -> int:
         return int(tf.config.experimental.get_memory_info(self._device)["peak"])

@@ -15,7 +15,8 @@ def gpu_names() -> list[str]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    words = "can't allocate memory", "ALLOC_FAILED"  # Of the CPU's allocator, and cuDNN's.
+    # Of the CPU's allocator, cuDNN's, and CUDA's, which the compiler wraps in errors of its own.
+    words = "can't allocate memory", "ALLOC_FAILED", "out of memory"
     return isinstance(error, torch.OutOfMemoryError) or any(each in str(error) for each in words)
 
 
@@ -64,6 +65,9 @@ class Runner:
     def values(self, result: torch.Tensor) -> Floats:
         array: Floats = result.detach().cpu().numpy()
         return array
+
+    def reset_gpu_peak(self) -> None:
+        torch.cuda.reset_peak_memory_stats(self._device)
 
     def gpu_peak_bytes(self) -> int:
         return int(torch.cuda.max_memory_allocated(self._device))

@@ -48,12 +48,10 @@ class Server:
         self.process.kill()
         self.process.wait()
 
-    def resident_mb(self) -> float:
-        return (
-            int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
-            * os.sysconf("SC_PAGESIZE")
-            / 1e6
-        )
+    def own_mb(self) -> float:
+        """Without the pages of files, which the system may take back at any time."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", status))) * 1024 / 1e6
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
@@ -110,7 +108,7 @@ class Soak:
             self.swaps += 1
             if self.swaps % 20 == 0:
                 self.gateway.process.send_signal(signal.SIGHUP)
-            self.memory_mb.append(self.gateway.resident_mb())
+            self.memory_mb.append(self.gateway.own_mb())
 
     def send_requests(self, chance: random.Random) -> Counter[str]:
         endings: Counter[str] = Counter()
@@ -206,7 +204,7 @@ def report(
     second, last = (statistics.median(soak.memory_mb[at * quarter :][:quarter]) for at in (1, 3))
     board.target(
         "MB in the second and last quarter",
-        f"{second:.1f}, {last:.1f}",
+        f"{second:.2f}, {last:.2f}",
         "within 5%",
         last <= 1.05 * second,
     )

@@ -85,6 +85,7 @@ __attribute__((always_inline)) static inline uint32_t lowest_cost(
   return best;
 }
 
+/* NOLINTNEXTLINE(modernize-use-using) */
 typedef double (*score_function)(const ty_view*, const ty_request*, uint32_t);
 
 static inline double stateless_cost(const ty_view* view, const ty_request* request, uint32_t index,

@@ -104,9 +104,9 @@ Artifact Bench::with_constants(Artifact artifact, const Constants& changes) cons
   return artifact;
 }
 
-Artifact Bench::patched(const Artifact& given, std::string_view old_text,
+Artifact Bench::patched(const Artifact& original, std::string_view old_text,
                         std::string_view new_text) const {
-  const Artifact artifact = subject().as_read(given);
+  const Artifact artifact = subject().as_read(original);
   const size_t at = artifact.source.find(old_text);
   if (at == std::string::npos || at != artifact.source.rfind(old_text)) {
     throw Error(fmt::format("the text to replace is {} the source",

@@ -35,7 +35,7 @@ class Bench {
   std::vector<Result> measure(std::span<const Artifact> artifacts);
 
   Artifact with_constants(Artifact artifact, const Constants& changes) const;
-  Artifact patched(const Artifact& artifact, std::string_view old_text,
+  Artifact patched(const Artifact& original, std::string_view old_text,
                    std::string_view new_text) const;
   std::vector<Knob> knobs(const Artifact& artifact) const;  // With its own values.
 

@@ -38,7 +38,7 @@ struct Job {
   int image_size = 0;  // A multiple of kSmallestImage.
   int batch_size = 0;
 
-  auto operator<=>(const Job&) const = default;
+  auto operator<=>(const Job&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // And where, and how.
@@ -49,7 +49,7 @@ struct Case {
   Mode mode = Mode::kEager;
   bool keeps_memory = true;  // Or else a CPU's allocator returns it after each step.
 
-  auto operator<=>(const Case&) const = default;
+  auto operator<=>(const Case&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Interval {

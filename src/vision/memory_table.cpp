@@ -36,7 +36,7 @@ MemoryTable read_memory_table(const std::string& path) {
   });
   if (!x || unit == std::end(kMemoryColumns)) {
     throw Error(table.name() + " needs a column year or batch_size, and one memory_gib",
-                "its columns are: " + join(table.some_names(), ", "));
+                "its columns are: " + printable(join(table.some_names(), ", ")));
   }
   const Table::Column memory = table.require(unit->name);
   MemoryTable found{year.has_value()};

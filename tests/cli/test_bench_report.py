@@ -134,6 +134,11 @@ def test_memory_is_projected_by_year(show, tmp_path):
     assert page.text("h1") == "48.0 GiB in 2030, by a polynomial of degree 1"
 
 
+def test_a_heading_with_control_codes_is_shown_escaped(tokenyard, tmp_path):
+    (tmp_path / "odd.csv").write_text("b\x1btch,memory_mib\n8,910\n")
+    assert "\x1b" not in tokenyard.error("bench memory odd.csv")
+
+
 def test_the_presets_give_a_trend_whose_interval_widens(tokenyard):
     trend = tokenyard.json("bench memory")["trend"]
     assert len(trend["points"]) == len(tokenyard.json("list")["gpus"])

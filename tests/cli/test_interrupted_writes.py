@@ -88,9 +88,7 @@ def test_a_study_whose_journal_runs_out_of_room_resumes_to_the_same_end(
     whole = optimised.json(words, "whole")
     run_limited(optimised, [words, "cut"], 96 << 10, is_fatal)
     resumed = optimised.json(words, "cut")
-    assert [each["loss"] for each in resumed["candidates"]] == [
-        each["loss"] for each in whole["candidates"]
-    ]
+    assert (resumed["candidates"], resumed["tests"]) == (whole["candidates"], whole["tests"])
     journal = sqlite3.connect(tmp_path / "cut/journal.db")
     assert journal.execute("pragma integrity_check").fetchall() == [("ok",)]
     journal.close()

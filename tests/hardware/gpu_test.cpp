@@ -10,7 +10,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 TEST(Gpu, EveryPresetIsComplete) {
-  ASSERT_EQ(gpu_preset_names().size(), 13);
+  ASSERT_EQ(gpu_preset_names().size(), 14);
   for (const std::string& name : gpu_preset_names()) {
     const Gpu gpu = load_gpu(name);
     EXPECT_GT(gpu.price_per_hour, 0) << name;

@@ -62,7 +62,9 @@ def script_of(commands):
         if not SERVES.search(command):
             lines.append(f"tokenyard {command}")
             continue
-        lines.append(f": >said; tokenyard {command.removesuffix('&')} >said &")
+        # Of two in one page, the later is on another machine.
+        apart = " --port 0" if command.startswith("serve") and not command.endswith("&") else ""
+        lines.append(f": >said; tokenyard {command.removesuffix('&')}{apart} >said &")
         if command.startswith("evolve"):
             continue
         lines.append("until [[ -s said ]]; do kill -0 $!; sleep 0.05; done")

@@ -133,9 +133,9 @@ Fit Calibrator::fit_to(const Profile& start, std::span<const Observation> observ
   Fit fit(start, options_.shared ? shared_run_freedom() : own_run_freedom(miss), observations,
           options_.threads);
   if (miss > kFarMiss) {
-    fit.trust_every_observation(true);
+    fit.set_far(true);
     improve(fit, "runs roughly", kFarRounds, 1, observations.size());
-    fit.trust_every_observation(false);
+    fit.set_far(false);
   }
   improve(fit, "runs", kRunRounds, kStepsPerRound, observations.size());
   return fit;

@@ -13,6 +13,7 @@ namespace tokenyard {
 namespace {
 
 constexpr double kLongestStep = 0.25;  // Of one factor's logarithm, since slopes are local.
+constexpr double kLongestFarStep = 0.6;
 constexpr double kInfeasibleMiss = 5;
 constexpr double kSmallestFactor = 0.002;  // In the logarithm; a profile leaves smaller ones out.
 
@@ -128,7 +129,7 @@ double Fit::total_loss() const {
     for (int t = 0; t < 2; ++t) {
       if (observations_[i].measured[t] == 0) continue;
       const double miss = rows_[i][t].miss - logs_[2 * observations_[i].cluster + t];
-      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / freedom_.noise[t], heavy_tails_);
+      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / freedom_.noise[t], !is_far_);
     }
   }
   for (int i = 0; i < std::ssize(logs_); ++i)
@@ -143,7 +144,7 @@ std::vector<double> Fit::propose(const std::function<bool(size_t)>& left_out) co
       const Row& row = rows_[i][t];
       if (std::isnan(row.miss)) continue;
       Equation& equation =
-          equations.emplace_back(Equation{row.slopes, row.miss, freedom_.noise[t], heavy_tails_});
+          equations.emplace_back(Equation{row.slopes, row.miss, freedom_.noise[t], !is_far_});
       for (const auto& [factor, slope] : row.slopes) equation.target += slope * logs_[factor];
       if (freedom_.cluster_noise[t] > 0)
         equation.terms.emplace_back(2 * observations_[i].cluster + t, 1);
@@ -161,9 +162,15 @@ bool Fit::descend() {
   const std::vector<double> best = propose();
   const std::vector<double> start = logs_;
   const auto rows = rows_;
+  // Far off, clipping each factor by itself would turn the step from its way downhill.
+  double longest = kLongestFarStep;
+  for (size_t i = 0; i < best.size(); ++i)
+    longest = std::max(longest, std::abs(best[i] - start[i]));
   for (const double share : {1.0, 0.4, 0.15}) {
     for (size_t i = 0; i < logs_.size(); ++i) {
-      logs_[i] = start[i] + share * std::clamp(best[i] - start[i], -kLongestStep, kLongestStep);
+      const double step = best[i] - start[i];
+      logs_[i] = start[i] + share * (is_far_ ? step * kLongestFarStep / longest
+                                             : std::clamp(step, -kLongestStep, kLongestStep));
     }
     measure();
     if (total_loss() < before) return true;

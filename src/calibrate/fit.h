@@ -33,8 +33,8 @@ class Fit {
   // The observations must outlive it.
   Fit(Profile prior, Freedom freedom, std::span<const Observation> observations, int threads);
 
-  // Otherwise an outlier counts for little. Far from the optimum that hides the way to it.
-  void trust_every_observation(bool trusts) { heavy_tails_ = !trusts; }
+  // Far from the optimum no observation is taken for an outlier, since that would hide the way.
+  void set_far(bool is_far) { is_far_ = is_far; }
 
   // One round: measures the slopes afresh, which is the costly part, and then takes up to `steps`
   // steps.
@@ -77,7 +77,7 @@ class Fit {
   std::vector<std::vector<std::string>> tag_sets_;
   std::vector<size_t> tag_set_of_;
   int rounds_ = 0;
-  bool heavy_tails_ = true;
+  bool is_far_ = false;
   std::vector<std::array<Row, 2>> rows_;
 
   std::vector<Factor> factors_;

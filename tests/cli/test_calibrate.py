@@ -75,3 +75,22 @@ def test_neither_replaces_its_input_nor_recommends_nonsense(tokenyard, tmp_path)
     assert "would replace" in tokenyard.error("calibrate runs.csv --out ./runs.csv")
     assert tokenyard.run("calibrate . --out p.json").stdout.endswith("in milliseconds.\n")
     assert "p.json is a profile" in tokenyard.run("validate .").stderr
+
+
+def test_a_cpu_s_engine_may_be_far_from_anything_in_the_prior(optimised, tmp_path):
+    """llama.cpp without SIMD, whose attention is twenty times slower than its products suggest."""
+    (tmp_path / "cpu.toml").write_text(
+        'family = "cpu"\nmeasured = true\nmemory_gib = 24\nmemory_gb_per_s = 18\nbf16_tflops = 0.49'
+    )
+    shape = {"hidden_size": 576, "num_hidden_layers": 30, "intermediate_size": 1536}
+    shape |= {"num_attention_heads": 9, "num_key_value_heads": 3, "vocab_size": 49152}
+    (tmp_path / "config.json").write_text(
+        json.dumps({"model_type": "llama", "max_position_embeddings": 8192} | shape)
+    )
+    (tmp_path / "runs.csv").write_text(
+        "input_len,output_len,concurrency,ttft_ms,tpot_ms\n"
+        "32,16,1,130,30\n192,48,1,400,38\n768,24,1,1750,72\n"
+    )
+    report = optimised.json("calibrate runs.csv --model config.json --gpu cpu.toml")
+    for run in report["fitted"]["runs"]:
+        assert run["predicted_tpot_ms"] == pytest.approx(run["tpot_ms"], rel=0.1)

@@ -16,6 +16,8 @@ namespace json = simdjson::ondemand;
 
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxPathBytes = 1024;
+// How the lines of our own logs begin. A writer that is killed may leave half of one.
+constexpr std::string_view kOwnLog = R"({"tokenyard_)";
 
 // Python writes NaN and Infinity. They have no type, and are wrong only in a column that is used.
 bool is(json::value& value, json::json_type type) {
@@ -39,16 +41,22 @@ class JsonRows : public Rows {
     while (const auto raw = lines_.next()) {
       const std::string_view text = trim(*raw);
       line = lines_.line_number();
+      if (text.empty()) continue;
+      if (first_row_) is_own_log_ = text.starts_with(kOwnLog);
       if (is_remark(text)) {
-        if (notes.empty()) {
-          notes.push_back(lines_.place(line) + ": skipped a comment, and any later ones");
-        }
-      } else if (!text.empty()) {
+        note_once(skipped_remark_, "skipped a comment, and any later ones");
+      } else if (is_own_log_ && text.starts_with('{') && !text.ends_with('}')) {
+        note_once(skipped_torn_, "skipped a line that was cut short, and any later ones");
+      } else {
         parse(text);
         return true;
       }
     }
     return false;
+  }
+
+  void note_once(bool& noted, const char* text) {
+    if (!std::exchange(noted, true)) notes.push_back(lines_.place(line) + ": " + text);
   }
 
   void parse(std::string_view text) {
@@ -136,6 +144,9 @@ class JsonRows : public Rows {
   std::unordered_map<std::string, size_t> by_folded_;
   bool first_row_ = true;
   bool row_waiting_ = false;
+  bool is_own_log_ = false;
+  bool skipped_remark_ = false;
+  bool skipped_torn_ = false;
 };
 
 }  // namespace

@@ -1,1 +1,2 @@
 tokenyard_library(mediate PUBLIC tokenyard_adapt tokenyard_http)
+target_include_directories(tokenyard_mediate SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

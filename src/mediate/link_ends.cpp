@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "mediate/link_frames.h"
 #include "mediate/links.h"
 #include "mediate/relay.h"
 
@@ -12,25 +13,6 @@ constexpr int kShadowedStreams = 16;
 
 // A longer event goes as it is, which bounds what decoding may write.
 constexpr size_t kLongestCodedEvent = 8 << 10;
-constexpr size_t kLongestFrame = 2 * adapt::kMaxMessageBytes;
-
-void put_varint(std::string& out, uint64_t number) {
-  for (; number > 127; number >>= 7) out += static_cast<char>((number & 127) | 128);
-  out += static_cast<char>(number);
-}
-
-// Nothing until it is whole. One that is too long reads as huge.
-std::optional<uint64_t> take_varint(std::string_view& bytes) {
-  uint64_t number = 0;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    if (i == 5) return UINT64_MAX;
-    number |= uint64_t{static_cast<uint8_t>(bytes[i]) & 127U} << (7 * i);
-    if (static_cast<uint8_t>(bytes[i]) > 127) continue;
-    bytes.remove_prefix(i + 1);
-    return number;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -62,15 +44,13 @@ void LinkReader::on_body(std::string_view bytes) {
   std::string events;
   std::string_view unread = partial_;
   try {
-    for (std::string_view rest = unread; const auto header = take_varint(rest); unread = rest) {
-      const uint64_t length = *header >> 1;
-      if (length > kLongestFrame) return fail("it sent a frame that is too long");
-      if (length > rest.size()) break;
+    while (const std::optional<LinkFrame> frame = take_frame(unread)) {
       if (!decoder_) decoder_ = codec_->start();
-      const std::string_view payload = rest.substr(0, length);
-      events += *header & 1 ? payload : decoder_->call(adapt::Hook::kDecode, {}, {payload}).bytes;
-      rest.remove_prefix(length);
+      events += frame->coded ? decoder_->call(adapt::Hook::kDecode, {}, {frame->bytes}).bytes
+                             : frame->bytes;
     }
+  } catch (const FrameTooLong&) {
+    return fail("it sent a frame that is too long");
   } catch (const Error& error) {
     return fail(std::string("its codec ") + error.what());
   }
@@ -130,8 +110,8 @@ std::string_view LinkWriter::write(std::string_view event) {
   if (agreed_) {
     const std::optional<std::string_view> code = encode(event);
     frame_.clear();
-    put_varint(frame_, code.value_or(event).size() << 1 | (code ? 0 : 1));
-    event = frame_.append(code.value_or(event));
+    put_frame(frame_, {code.value_or(event), code.has_value()});
+    event = frame_;
   }
   links_.sent_bytes += event.size();
   return event;

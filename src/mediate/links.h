@@ -10,9 +10,8 @@
 #include "mediate/repertoire.h"
 
 // Streams between two gateways. The edge lists the codecs that it has in a request's header, and
-// the cluster names its own in the answer's. If the edge has that one, the body is frames: a
-// varint of twice the length, plus 1 for an event that is not coded, and the bytes. Otherwise the
-// body is plain events, and the edge fetches the codec for next time.
+// the cluster names its own in the answer's. If the edge has that one, the body is frames.
+// Otherwise it is plain events, and the edge fetches the codec for next time.
 
 namespace tokenyard::mediate {
 

@@ -1,5 +1,5 @@
-// What adapters and their evolver read: engines' answers and errors, mappings, intents and
-// examples.
+// What adapters and their evolver read: engines' answers and errors, mappings, intents, examples
+// and a link's frames.
 
 #include "adapt/framer.h"
 #include "adapt/redaction.h"
@@ -8,6 +8,7 @@
 #include "evolve/intent.h"
 #include "evolve/synthesis.h"
 #include "fuzz/target.h"
+#include "mediate/link_frames.h"
 
 namespace tokenyard {
 namespace {
@@ -81,6 +82,27 @@ void fuzz_examples(std::string_view bytes, const TempDir& dir) try {
   throw Error("there is no mapping", "give other examples");
 }
 
+// Frames are the same however their bytes arrive, and when they are written again.
+void fuzz_link_frames(std::string_view bytes, const TempDir& /*dir*/) {
+  const auto rewritten = [](std::string_view all, size_t piece) {
+    std::string partial;
+    std::string out;
+    for (size_t at = 0; at < all.size(); at += piece) {
+      std::string_view unread = partial.append(all.substr(at, piece));
+      while (const auto frame = mediate::take_frame(unread)) mediate::put_frame(out, *frame);
+      partial.erase(0, partial.size() - unread.size());
+    }
+    return out;
+  };
+  const std::string whole = rewritten(bytes, bytes.size());
+  TY_CHECK(whole.size() <= bytes.size());
+  TY_CHECK(rewritten(bytes, 1) == whole && rewritten(whole, 7) == whole);
+}
+
+const FuzzRegistration kLinkFrames(
+    {"link-frames", fuzz_link_frames, {"src/mediate/link_frames.cpp"}, [] {
+       return std::vector<std::string>{"\x04ok\x07raw", "\x80\x01" + std::string(64, 'x')};
+     }});
 const FuzzRegistration kWireStream({"wire-stream",
                                     fuzz_wire_stream,
                                     {"src/adapt/lexicon.cpp", "src/adapt/inspector.cpp"}});

@@ -1,11 +1,13 @@
-// The readers of goals, and of an agent's messages.
+// The readers of goals, of an agent's messages, and of a model's replies.
 
 #include <fcntl.h>
 
+#include "base/text.h"
 #include "design/goal.h"
 #include "fuzz/target.h"
 #include "http/descriptor.h"
 #include "io/file.h"
+#include "lab/completion.h"
 #include "lab/mcp.h"
 
 namespace tokenyard {
@@ -34,6 +36,26 @@ void fuzz_messages(std::string_view bytes, const TempDir& dir) {
   if (text.find(R"("error":)") != std::string::npos)
     throw Error("it was refused", "see the answer");
 }
+
+void fuzz_completion(std::string_view bytes, const TempDir& /*dir*/) {
+  const std::string body(bytes);
+  lab::models_in(body);
+  TY_CHECK(lab::refusal_in({.status = 401, .body = body}, "sk-key").find("sk-key") ==
+           std::string::npos);
+  const lab::Json schema = lab::object_of({{"ids", lab::list_of(lab::typed("integer"), 4)}});
+  lab::Call call;
+  lab::read_completion(body, schema, 1, call);
+  TY_CHECK(call.prompt_tokens > 0 && call.completion_tokens >= 0);
+  if (!call.error.empty()) throw Error(printable(call.error), "ask again");
+  TY_CHECK(lab::object_in(call.reply).at("ids").size() <= 4);
+}
+
+const FuzzRegistration kCompletion(
+    {"completion", fuzz_completion, {"src/lab/completion.cpp"}, [] {
+       return std::vector<std::string>{
+           R"({"choices":[{"message":{"content":"{\"ids\":[1]}"}}],"usage":{"prompt_tokens":3}})",
+           R"({"choices":[{"message":{"content":"{</think>```{\"ids\":[]}```"}}],"data":[{"id":"m"}],"error":{"message":"sk-key"}})"};
+     }});
 
 const FuzzRegistration kRequirement(
     {"requirement", fuzz_requirement, {"src/design/goal.cpp"}, [] {

@@ -145,6 +145,17 @@ TEST(Table, ExplainsAMissingOrDoubledColumn) {
   EXPECT_THAT(table_refusal("a,1\n"), HasSubstr("needs a header"));
 }
 
+TEST(Table, SkipsATornLineOnlyInOurOwnLogs) {
+  const std::string rest = R"(,"model":"a","ttft_ms":1}
+{"toke
+{"model":"b","ttft_ms":2}
+{"model":"c","ttft_ms":3)";
+  const Runs runs = read_runs(R"({"tokenyard_trace":1)" + rest);
+  EXPECT_THAT(runs.ttfts, ElementsAre(1, 2));
+  EXPECT_THAT(runs.notes, ElementsAre(HasSubstr("runs:2: skipped a line that was cut short")));
+  EXPECT_THAT(table_refusal(R"({"other":1)" + rest), HasSubstr("one whole JSON object"));
+}
+
 TEST(Table, RefusesBrokenJson) {
   const std::string row = R"({"model": "a", "ttft_ms": 1})";
   for (const std::string& bad : {row.substr(0, 20), row + row, row + ",", "[" + row + "]"}) {

@@ -9,6 +9,7 @@ import resource
 import sys
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from _harness import ROOT, Scoreboard, make_parser, tokenyard
@@ -110,7 +111,9 @@ def main() -> int:
     board.section(f"Peak memory, with no more than {CAP_MB:,} MB to be had")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        write_inputs()
+        # A child's peak starts from its parent's memory, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_inputs).result()
         resource.setrlimit(resource.RLIMIT_DATA, (CAP_MB * 10**6,) * 2)
         for name, flags in re.findall(r"(.+)\n    (.+)", CASES):
             try:

@@ -27,6 +27,9 @@ from _harness import TOKENYARD, Scoreboard, make_parser, tokenyard
 BACK_ENDS = 4
 CLIENTS = 24
 VANISHING_SHARE = 0.2
+# Before the first kill, so that the router's bounded index of prefixes fills. A kill empties a part
+# of it, and its peak would otherwise creep up for hours.
+CALM_SHARE = 0.1
 TOKEN = "soak"
 EMULATE = "emulate --model llama-3.1-8b --gpu h100"
 BUILT_INS = "adaptive", "least-loaded", "prefix-aware", "nash", "headroom", "urgent-first"
@@ -67,6 +70,7 @@ class Soak:
             flags + "".join(f" --backend {each.url}" for each in self.engines), folder=folder
         )
         self.end = time.monotonic() + seconds
+        self.calm_s = CALM_SHARE * seconds
         self.kills: list[float] = []
         self.swaps = 0
         self.memory_mb: list[float] = []
@@ -87,6 +91,7 @@ class Soak:
             return bytes(answer.read())
 
     def kill_back_ends(self, chance: random.Random) -> None:
+        self.stopping.wait(self.calm_s)
         while self.goes_on(chance.uniform(2, 8)):
             index = chance.randrange(BACK_ENDS)
             self.kills.append(time.monotonic())

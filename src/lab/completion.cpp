@@ -63,7 +63,7 @@ void read_completion(const std::string& body, const Json& schema, int64_t prompt
   call.reply = content.is_string() ? content.get<std::string>() : "";
   const auto count = [&](const char* pointer, int64_t estimate) {
     const Json given = member(answer, pointer);
-    return given.is_number() && given > 0 && given < INT32_MAX ? given.get<int64_t>() : estimate;
+    return given.is_number() && given >= 1 && given < INT32_MAX ? given.get<int64_t>() : estimate;
   };
   call.prompt_tokens = count("/usage/prompt_tokens", prompt_tokens);
   call.completion_tokens = count("/usage/completion_tokens", estimate_tokens(call.reply));

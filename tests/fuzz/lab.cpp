@@ -54,6 +54,7 @@ const FuzzRegistration kCompletion(
     {"completion", fuzz_completion, {"src/lab/completion.cpp"}, [] {
        return std::vector<std::string>{
            R"({"choices":[{"message":{"content":"{\"ids\":[1]}"}}],"usage":{"prompt_tokens":3}})",
+           R"({"choices":[{"message":{"content":"{\"ids\":[]}"}}],"usage":{"prompt_tokens":0.5}})",
            R"({"choices":[{"message":{"content":"{</think>```{\"ids\":[]}```"}}],"data":[{"id":"m"}],"error":{"message":"sk-key"}})"};
      }});
 

@@ -92,6 +92,7 @@ void fuzz_link_frames(std::string_view bytes, const TempDir& /*dir*/) {
       while (const auto frame = mediate::take_frame(unread)) mediate::put_frame(out, *frame);
       partial.erase(0, partial.size() - unread.size());
     }
+    if (!partial.empty()) throw Error("it ends within a frame", "send the rest");
     return out;
   };
   const std::string whole = rewritten(bytes, bytes.size());
@@ -100,7 +101,7 @@ void fuzz_link_frames(std::string_view bytes, const TempDir& /*dir*/) {
 }
 
 const FuzzRegistration kLinkFrames(
-    {"link-frames", fuzz_link_frames, {"src/mediate/link_frames.cpp"}, [] {
+    {"link-frames", fuzz_link_frames, {"src/mediate/link_ends.cpp"}, [] {
        return std::vector<std::string>{"\x04ok\x07raw", "\x80\x01" + std::string(64, 'x')};
      }});
 const FuzzRegistration kWireStream({"wire-stream",

@@ -186,4 +186,4 @@ def test_the_example_runs_under_both_launchers(root):
     outputs = [run(*MPIRUN, "-n", 3, *command)]
     outputs.append("".join(text for _, text in run_as_torchrun_does([command] * 3)))
     for output in outputs:
-        assert sorted(re.findall(r"rank (\d) of 3: .* agree", output)) == ["0", "1", "2"], output
+        assert sorted(re.findall(r"rank (\d) of 3: .*? agree", output)) == ["0", "1", "2"], output

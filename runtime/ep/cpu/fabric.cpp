@@ -147,7 +147,9 @@ bool Fabric::see_others_leave() {
     if (clock_now() > deadline) return false;
     network_->rest(kMillisecond);
   }
-  return std::ranges::all_of(remote_, has_left);
+  // A rank that is lost may be on this host, and MPI_Finalize would wait for it as well.
+  const bool has_lost = failure_.kind == Fault::kDied || failure_.kind == Fault::kTimedOut;
+  return std::ranges::all_of(remote_, has_left) && (!has_lost || has_left(failure_.rank));
 }
 
 }  // namespace tokenyard::ep

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "ep/protocol/blame.h"
 #include "ep/tcp/network.h"
@@ -135,21 +136,23 @@ void Fabric::tell_all(Fault note) {
   }
 }
 
-// Hanging up on a peer that still sends can lose what we sent last.
+// Hanging up on a peer that still sends can lose what we sent last. The peers on this host count
+// too: MPI_Finalize waits for every rank, so all must agree on whether one is missing.
 bool Fabric::see_others_leave() {
   const Nanos deadline = clock_now() + (failed() ? std::min(timeout_, kSecond) : timeout_);
-  const auto has_left = [&](int peer) { return is_last_note(note_from(peer)); };
+  std::vector<int> ranks(shape_.ranks);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  const auto has_left = [&](int peer) { return peer == rank_ || is_last_note(note_from(peer)); };
   const auto is_through = [&](int peer) {
+    if (window(peer) != nullptr) return has_left(peer) || windows_->has_ended(peer);
     return network_->is_lost(peer) ||
            (has_left(peer) && !network_->is_sending(peer, kSignalChannel));
   };
-  for (network_->poll(); !std::ranges::all_of(remote_, is_through); network_->poll()) {
+  for (network_->poll(); !std::ranges::all_of(ranks, is_through); network_->poll()) {
     if (clock_now() > deadline) return false;
     network_->rest(kMillisecond);
   }
-  // A rank that is lost may be on this host, and MPI_Finalize would wait for it as well.
-  const bool has_lost = failure_.kind == Fault::kDied || failure_.kind == Fault::kTimedOut;
-  return std::ranges::all_of(remote_, has_left) && (!has_lost || has_left(failure_.rank));
+  return std::ranges::all_of(ranks, has_left);
 }
 
 }  // namespace tokenyard::ep

@@ -167,7 +167,8 @@ const Case silence("silence", [](Rank& rank) {
   round.route();
   round.dispatch();
   round.check_received();
-  if (is_culprit(rank)) return sleep_for_micros(int64_t{kTimeoutMs} * 1500);
+  // Halfway through the second for which the others, having given it up, wait to see it leave.
+  if (is_culprit(rank)) return sleep_for_micros(int64_t{kTimeoutMs + 500} * 1000);
   const std::string text = words("rank ", culprit(rank), " did not answer within ", kTimeoutMs);
   expect_failure(TY_EP_PEER_LOST, text, [&] { round.combine(), round.check_result(); });
   expect_failure(TY_EP_PEER_LOST, text, [&] { round.route(); });

@@ -40,7 +40,6 @@ Fit::Fit(Profile prior, Freedom freedom, std::span<const Observation> observatio
       freedom_(std::move(freedom)),
       observations_(observations),
       threads_(threads),
-
       rows_(observations.size()) {
   for (const Observation& observation : observations) {
     tag_set_of_.push_back(std::ranges::find(tag_sets_, observation.tags) - tag_sets_.begin());
@@ -123,13 +122,18 @@ double Fit::deviation(int index) const {
                                : factors_[index - first_factor_].deviation;
 }
 
+Observation::Times Fit::noise(size_t observation) const {
+  if (!observations_[observation].has_one_client) return freedom_.noise;
+  return freedom_.one_client_noise.value_or(freedom_.noise);
+}
+
 double Fit::total_loss() const {
   double sum = 0;
   for (size_t i = 0; i < rows_.size(); ++i) {
     for (int t = 0; t < 2; ++t) {
       if (observations_[i].measured[t] == 0) continue;
       const double miss = rows_[i][t].miss - logs_[2 * observations_[i].cluster + t];
-      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / freedom_.noise[t], !is_far_);
+      sum += loss((std::isnan(miss) ? kInfeasibleMiss : miss) / noise(i)[t], !is_far_);
     }
   }
   for (int i = 0; i < std::ssize(logs_); ++i)
@@ -144,7 +148,7 @@ std::vector<double> Fit::propose(const std::function<bool(size_t)>& left_out) co
       const Row& row = rows_[i][t];
       if (std::isnan(row.miss)) continue;
       Equation& equation =
-          equations.emplace_back(Equation{row.slopes, row.miss, freedom_.noise[t], !is_far_});
+          equations.emplace_back(Equation{row.slopes, row.miss, noise(i)[t], !is_far_});
       for (const auto& [factor, slope] : row.slopes) equation.target += slope * logs_[factor];
       if (freedom_.cluster_noise[t] > 0)
         equation.terms.emplace_back(2 * observations_[i].cluster + t, 1);

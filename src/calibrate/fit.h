@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct Freedom {
   // Deviations of the logarithm: of one measurement, and of what a cluster has in common.
   Observation::Times noise{};
   Observation::Times cluster_noise{};
+
+  // In place of `noise`: most of a TTFT's is its queue's, and one client meets none.
+  std::optional<Observation::Times> one_client_noise;
 };
 
 // Gauss-Newton on the logarithms of coefficients and times, shrinking towards a prior profile.
@@ -63,6 +67,7 @@ class Fit {
   void link(size_t observation, const std::vector<Slope>& slopes);
   void measure();
   double deviation(int index) const;
+  Observation::Times noise(size_t observation) const;
   double total_loss() const;
   Profile profile_at(const std::vector<double>& logs) const;
 

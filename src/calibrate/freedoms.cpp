@@ -63,10 +63,11 @@ Freedom own_kernel_freedom() {
 // A prior that is far off, as for a CPU or an engine that it has never seen, earns less trust.
 Freedom own_run_freedom(double prior_miss) {
   const double looseness = std::max(prior_miss / kUsualMiss, 1.0);
-  return {{{all, {"gpu"}, 0.6 * looseness},
-           {all, {"gpu", "engine"}, 0.4},
-           {{kMatmul}, {"gpu", "type"}, 0.3}},
-          {0.04, 0.12}};
+  return {.levels = {{all, {"gpu"}, 0.6 * looseness},
+                     {all, {"gpu", "engine"}, 0.4},
+                     {{kMatmul}, {"gpu", "type"}, 0.3}},
+          .noise = {0.04, 0.12},
+          .one_client_noise = {{0.04, 0.04}}};
 }
 
 }  // namespace tokenyard

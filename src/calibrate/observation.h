@@ -26,6 +26,8 @@ struct Observation {
   // Optional, and far cheaper: a number that stays put under any coefficient of the GPU's work that
   // does not matter here.
   std::function<double(const Coefficients&)> probe;
+
+  bool has_one_client = false;
 };
 
 // How much a time's logarithm moves with that of one value of a coefficient.

@@ -56,6 +56,7 @@ Observation observe(const MeasuredRun& run, int cluster) {
                           cluster,
                           run.workload.num_requests > kCostlyRequests,
                           predict};
+  observation.has_one_client = run.workload.max_concurrency == 1;
   const auto valid = [](const Pool& pool) {
     return !find_fault(pool.deployment.layout, *pool.deployment.model);
   };

@@ -42,7 +42,8 @@ class RunBuilder {
   // Leaves the record with all the flags of its run.
   MeasuredRun build(RunRecord& record) {
     check_interrupt();
-    if (record.is_recording && !flags_.has("model")) {
+    // A recording's model is only the name that its clients used.
+    if ((record.is_recording || !record.settings.has("model")) && !flags_.has("model")) {
       const Settings fleet = fleet_settings(*profile_);
       for (const auto& [name, entry] : fleet.entries()) {
         if (name == "model" || !record.settings.has(name)) record.settings.set(name, entry);

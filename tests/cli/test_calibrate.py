@@ -78,7 +78,7 @@ def test_neither_replaces_its_input_nor_recommends_nonsense(tokenyard, tmp_path)
 
 
 def test_a_cpu_s_engine_may_be_far_from_anything_in_the_prior(optimised, tmp_path):
-    """llama.cpp without SIMD, whose attention is twenty times slower than its products suggest."""
+    """llama.cpp, whose attention is twenty times slower than its products suggest."""
     (tmp_path / "cpu.toml").write_text(
         'family = "cpu"\nmeasured = true\nmemory_gib = 24\nmemory_gb_per_s = 18\nbf16_tflops = 0.49'
     )
@@ -89,8 +89,12 @@ def test_a_cpu_s_engine_may_be_far_from_anything_in_the_prior(optimised, tmp_pat
     )
     (tmp_path / "runs.csv").write_text(
         "input_len,output_len,concurrency,ttft_ms,tpot_ms\n"
-        "32,16,1,130,30\n192,48,1,400,38\n768,24,1,1750,72\n"
+        "32,16,1,208,26\n192,48,1,614,36\n768,24,1,2396,80\n"
     )
-    report = optimised.json("calibrate runs.csv --model config.json --gpu cpu.toml")
-    for run in report["fitted"]["runs"]:
+    optimised.run("calibrate runs.csv --model config.json --gpu cpu.toml --out mine.json")
+    # The table names no model, so the profile's fleet is taken.
+    runs = optimised.json("validate runs.csv --profile mine.json")["runs"]
+    assert len(runs) == 3
+    for run in runs:
         assert run["predicted_tpot_ms"] == pytest.approx(run["tpot_ms"], rel=0.1)
+        assert run["predicted_ttft_ms"] == pytest.approx(run["ttft_ms"], rel=0.05)

@@ -40,8 +40,8 @@ CONVOLUTIONS = [
 PRODUCTS = (6, 96, 96), (3, 1536, 3072), (24, 3072, 1536), (192, 768, 768)
 # Batch, channels, size.
 IMAGES = (1, 48, 12), (1, 96, 40), (6, 192, 10), (6, 48, 72)
-# How many weights, and the size of each.
-UPDATES = (24, 96), (12, 300_000), (2, 6_000_000)
+# How many weights, and the size of each. In a network none is left in the cache from its last step.
+UPDATES = (24, 96), (8, 1_500_000), (2, 6_000_000)
 
 
 class Sum(nn.Module):

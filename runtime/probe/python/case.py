@@ -14,7 +14,6 @@ from host_memory import HostMemory, keep_freed_memory
 from problem import Problem
 
 BATCHES = 8
-WARM_UP_STEPS = 3
 MOST_STEPS = 1000
 SAMPLED_OUTPUTS = 16
 
@@ -40,8 +39,9 @@ def time_steps(runner: Any, problem: Problem, options: argparse.Namespace) -> di
     first = runner.values(step()).ravel()
     if options.gpu is not None:
         runner.reset_gpu_peak()  # The search for kernels tries large workspaces.
-    # The first step compiles and allocates. More are left out only if they are cheap.
-    while len(times_s) < WARM_UP_STEPS and times_s[-1] * WARM_UP_STEPS < options.seconds:
+    # The first step compiles, and the second is the first with Adam's moments in memory.
+    step()
+    if times_s[-1] < options.seconds:
         step()
     warm = len(times_s)
     while len(times_s) - warm < options.steps or (

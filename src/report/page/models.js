@@ -62,11 +62,11 @@ function casesTable() {
     ["Status", (each) => [STATUSES[each.status], each.cause].filter(Boolean).join(": ")],
     ["Step", stepOf, millis],
     ifAny("Error", "prediction_error", signedPercent),
+    ifAny("An epoch", "epoch_cost", dollars),
     ifAny("Speed-up", "speedup", factor),
     ifAny("Over PyTorch", "speed_over_pytorch", factor),
     ifAny("Over eager", "speed_over_eager", factor),
     ifAny("Memory", "peak_bytes", memoryText),
-    ifAny("An epoch", "epoch_cost", dollars),
     ifAny("First loss", "first_loss", rounded),
     ifAny("Last loss", "last_loss", rounded),
   ];

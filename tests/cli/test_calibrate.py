@@ -77,7 +77,15 @@ def test_neither_replaces_its_input_nor_recommends_nonsense(tokenyard, tmp_path)
     assert "p.json is a profile" in tokenyard.run("validate .").stderr
 
 
-def test_a_cpu_s_engine_may_be_far_from_anything_in_the_prior(optimised, tmp_path):
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "32,16,1,130,30\n192,48,1,400,38\n768,24,1,1750,72\n",
+        "32,16,1,208,26\n192,48,1,614,36\n768,24,1,2396,80\n",
+    ],
+    ids=["slow decoding", "slow prefill too"],
+)
+def test_a_cpu_s_engine_may_be_far_from_anything_in_the_prior(optimised, tmp_path, rows):
     """llama.cpp, whose attention is twenty times slower than its products suggest."""
     (tmp_path / "cpu.toml").write_text(
         'family = "cpu"\nmeasured = true\nmemory_gib = 24\nmemory_gb_per_s = 18\nbf16_tflops = 0.49'
@@ -87,10 +95,7 @@ def test_a_cpu_s_engine_may_be_far_from_anything_in_the_prior(optimised, tmp_pat
     (tmp_path / "config.json").write_text(
         json.dumps({"model_type": "llama", "max_position_embeddings": 8192} | shape)
     )
-    (tmp_path / "runs.csv").write_text(
-        "input_len,output_len,concurrency,ttft_ms,tpot_ms\n"
-        "32,16,1,208,26\n192,48,1,614,36\n768,24,1,2396,80\n"
-    )
+    (tmp_path / "runs.csv").write_text("input_len,output_len,concurrency,ttft_ms,tpot_ms\n" + rows)
     optimised.run("calibrate runs.csv --model config.json --gpu cpu.toml --out mine.json")
     # The table names no model, so the profile's fleet is taken.
     runs = optimised.json("validate runs.csv --profile mine.json")["runs"]
